@@ -68,6 +68,7 @@ class WritablePaths:
     # The user's own, whose programs may need more of this machine. Never what a command in the sandbox has made.
     trusted: Sequence[Path] = ()
     setup: str = ""  # What it made may need the programs that it named.
+    preloaded: str = ""  # A library for each of its processes, by its path inside.
 
 
 class Sandbox:
@@ -139,6 +140,9 @@ class Sandbox:
         arguments: list[object] = [*view.system(), "--proc", "/proc", "--dev", "/dev"]
         arguments += ["--bind", paths.spare / "shm", "/dev/shm", "--bind", paths.spare / "tmp", "/tmp"]
         arguments += ["--share-net"] if is_setup else ["--ro-bind", hosts, "/etc/hosts"]
+        if paths.preloaded:  # Not with LD_PRELOAD, which a program sees among its variables.
+            (listing := paths.spare / "preloaded").write_text(f"{paths.preloaded}\n")
+            arguments += ["--ro-bind", listing, "/etc/ld.so.preload"]
         for path in readable:
             if not Path(path).is_relative_to(paths.place):
                 arguments += ["--ro-bind-try", path, path]

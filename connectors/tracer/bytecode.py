@@ -1,7 +1,10 @@
 """The project's own cached bytecode, for a fresh copy. Compiling all of it again can take longer than its tests."""
 
+import ast
 import os
+import re
 import struct
+import warnings
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +14,7 @@ from connectors.sandbox.files import is_plain, read_left
 _CACHE = "__pycache__"
 _MOST_BYTES = 32 * 2**20
 _FLAGS, _STAMP = slice(4, 8), slice(4, 16)  # Of the header in PEP 552, which pytest uses too.
+_MAY_BE_A_SET = re.compile(rb"[>\xbe](?:[^\0\1]\0|.[^\0])\0\0[^\0]", re.DOTALL)  # As `marshal` begins one.
 _CHECKED_HASH = b"\3\0\0\0"
 
 
@@ -18,7 +22,7 @@ def cached_bytecode(root: Path, files: Collection[str]) -> list[str]:
     """The names of what Python and pytest have cached for these files."""
     folders = {Path(path).parent for path in files if path.endswith(".py")}
     names = (str(found.relative_to(root)) for folder in folders for found in (root / folder / _CACHE).glob("*.pyc"))
-    return sorted(name for name in names if _source_of(name) in files)
+    return sorted(name for name in names if _source_of(name) in files and not _may_have_a_set(root, name))
 
 
 def copy_bytecode(root: Path, work: Path, names: Iterable[str]) -> None:
@@ -38,6 +42,18 @@ def copy_bytecode(root: Path, work: Path, names: Iterable[str]) -> None:
                     code[_STAMP] = _stamp(work / source)
                 with (work / name).open("xb") as file:
                     file.write(code)
+
+
+def _may_have_a_set(root: Path, name: str) -> bool:
+    """A set of constants has another order loaded than compiled, and a rerun has to compile a file that was edited."""
+    try:
+        if not _MAY_BE_A_SET.search(read_left(root, name, _MOST_BYTES)):
+            return False
+        with warnings.catch_warnings(action="ignore"):
+            nodes = ast.walk(ast.parse(read_left(root, _source_of(name), _MOST_BYTES)))
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return True
+    return any(isinstance(node, ast.Set) for node in nodes)
 
 
 def _is_current(code: bytearray, file: Path, source: Path) -> bool:

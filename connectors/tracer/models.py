@@ -12,6 +12,7 @@ _MOST_LINES = 5_000_000  # Of all functions together, and a line counts in each 
 Expression = list[Any]
 Index = Annotated[int, msgspec.Meta(ge=0, le=2 * MOST_EVENTS)]  # The agent notices its limit only from time to time.
 Line = Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=2**40)]
 Reading = tuple[Index, str, int | float]  # Of a clock: the event that came next, the clock's name, and what it gave.
 
 
@@ -26,8 +27,9 @@ class TracedFunction(NamedTuple):
 class Escape(NamedTuple):
     """An exception that left the project's code."""
 
-    stream: Index
+    raised_in: Index  # Another stream than its own, if it was handed over, as by a future.
     raised: Index
+    stream: Index
     left: Index
     error: str
 
@@ -50,6 +52,7 @@ class Side(msgspec.Struct, frozen=True):
 class Answer(msgspec.Struct, frozen=True):
     value: str | None = None
     refused: str | None = None
+    is_missing: bool = False  # It is refused since there is no such variable, attribute or item.
     writers: list[Writer] = []
     path: str = ""  # Where two sides differ.
     sides: list[Side] = []
@@ -66,6 +69,8 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True):
     threads_from: Index | None
     is_replaced: bool  # By another tracer.
     is_whole: bool
+    began: Seconds = 0  # Since 1970.
+    seconds: Seconds = 0
     clock: list[Reading] = []
     digests: bytes = b""  # Two 32-bit numbers each: an event, and the digest of its values.
     resumed: bytes = b""  # Three 32-bit numbers each: the stream, a generator's call, and its first call.

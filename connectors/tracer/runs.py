@@ -5,11 +5,13 @@ import marshal
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -33,6 +35,7 @@ _READINGS = msgspec.json.Decoder(list[Reading])
 _Shape = TypeVar("_Shape")
 _AGENT = Path(__file__).with_name("agent")
 _INSIDE = "/tmp/.recorder"
+_CLOCK = "_investigator_agent/preloaded/clock.so"
 _OWN_PATH = re.compile(r"(?<![\w$])PYTHONPATH=(?:(?:''|\"\")?(?=[\s;&]|$)(?P<empty>))?")
 
 
@@ -52,6 +55,7 @@ class RerunPlan:
     statements: Mapping[str, Sequence[Statement]]  # With none, no write is followed.
     reading_from: int | None = None  # From here on, it notes who wrote what each statement reads.
     all_reads_from: int = 0
+    is_before: bool = False  # The clocks that are not pinned show a time before the recorded run.
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ class Tracer:
     def rerun(self, recorded: Summary, *plans: RerunPlan) -> list[Trace | None]:
         """They run at the same time."""
         with ExitStack() as stack, ThreadPoolExecutor(len(plans)) as pool:
-            places = (stack.enter_context(self._checkout(_job_of(recorded, plan))) for plan in plans)
+            places = (stack.enter_context(self._checkout_for(recorded, plan)) for plan in plans)
             runs = list(pool.map(lambda place: self._run(*place), places))
             return [traces.get(plan.process) for plan, (_, traces) in zip(plans, runs, strict=True)]
 
@@ -104,9 +108,20 @@ class Tracer:
         )
         # An empty entry in the path would mean the current folder.
         command = _OWN_PATH.sub(lambda own: f"PYTHONPATH={_INSIDE}" + ":" * (own["empty"] is None), self.command)
-        ran = self.workspace.run_in(checkout, before + command)
+        began, ran = time.time(), self.workspace.run_in(checkout, before + command)
         numbers = sorted(int(found.name) for found in folder.glob("out/*") if found.name.isdecimal())
-        return ran, {number: trace for number in numbers if (trace := _trace_in(folder, f"out/{number}"))}
+        traces = {number: _trace_in(folder, f"out/{number}", began, ran.seconds) for number in numbers}
+        return ran, {number: trace for number, trace in traces.items() if trace}
+
+    @contextmanager
+    def _checkout_for(self, recorded: Summary, plan: RerunPlan) -> Iterator[tuple[WritablePaths, Path]]:
+        with self._checkout(_job_of(recorded, plan)) as (checkout, folder):
+            if not (plan.is_before and (folder / _CLOCK).exists()):
+                yield checkout, folder
+                return
+            start = recorded.began - 2 * recorded.seconds  # It may be slower, and must not catch up.
+            (folder / "seconds-back").write_text(str(ceil(time.time() - start)))
+            yield replace(checkout, preloaded=f"{_INSIDE}/{_CLOCK}"), folder
 
     @cached_property
     def _files(self) -> frozenset[str]:
@@ -162,7 +177,7 @@ def _by_line(statements: Sequence[Statement]) -> dict[int, WatchedStatement]:
     return found
 
 
-def _trace_in(folder: Path, name: str) -> Trace | None:
+def _trace_in(folder: Path, name: str, began: float, seconds: float) -> Trace | None:
     with suppress(*_UNREADABLE):
         summary = _decoded(folder, f"{name}/summary.json", Summary)
         streams = [
@@ -171,7 +186,9 @@ def _trace_in(folder: Path, name: str) -> Trace | None:
         ]
         resumed, digests, clock = (read_left(folder, f"{name}/{part}", _MOST_BYTES) for part in _APPENDED)
         readings = [reading for some in _READINGS.decode_lines(clock.rpartition(b"\n")[0]) for reading in some]
-        summary = msgspec.structs.replace(summary, resumed=resumed, digests=digests, clock=readings)
+        summary = msgspec.structs.replace(
+            summary, resumed=resumed, digests=digests, clock=readings, began=began, seconds=seconds
+        )
         return Trace(summary, np.concatenate(streams) if streams[1:] else streams[0])
     return None
 

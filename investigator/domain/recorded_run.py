@@ -39,6 +39,7 @@ class ChainStep(StepPlace, frozen=True):
     value: str | None  # None where it is refused.
     before: str | None = None  # What a write replaced.
     refused: str | None = None  # Why.
+    is_error: bool = False  # The value is the run's error, and not that of the expression.
 
 
 class RunResult(BaseModel, frozen=True):

@@ -11,7 +11,7 @@ _DECISIONS = {"<another item>": "takes another item", "<no more items>": "has no
 
 def to_text(result: RunResult) -> str:
     ending = f": {result.error}" if result.error else "."
-    lines = [f"It {result.outcome} after {wording.counted(result.steps, 'step')}{ending}"]
+    lines = [f"It {result.outcome}, in a run of {wording.counted(result.steps, 'step')}{ending}"]
     lines += ["", "From the failure back to its origin:", *chain_lines(result.chain)] if result.chain else []
     lines += ["", *parting_lines(result.parting)] if result.parting else []
     lines += (f"\nGap: {gap.reason}." for gap in result.gaps)
@@ -29,7 +29,7 @@ def told(step: ChainStep) -> str:
     """What the step gave, and to which later one."""
     value = "a value that is refused" if step.value is None else wording.cut(step.value, 200)
     what = {
-        "failure": f"{step.expression} is {value}" if step.expression else f"raises {value}",
+        "failure": f"fails with {value}" if step.is_error else f"{step.expression} is {value}",
         "write": f"sets {step.expression} to {value}" + (f", from {step.before}" if step.before else ""),
         "return": f"returns {value}",
         "argument": f"passes {value}" + (f" from {step.expression}" if step.expression != value else ""),

@@ -67,13 +67,22 @@ def test_what_may_not_be_its_code_is_left_out(tmp_path, source, why):
     (work := tmp_path / "work").mkdir()
     (work / "price.py").write_text("PRICE = 2\n" if why == "other source" else "PRICE = 1\n")
     (elsewhere := tmp_path / "elsewhere").mkdir()
+    names = cached_bytecode(root, {"price.py"})
+    assert len(names) == 1
     if why == "moved":
         root = root.rename(tmp_path / "moved")
     elif why == "a link":
         Path(file).symlink_to(shutil.move(file, tmp_path))
     elif why == "a tracked link":
         (work / "__pycache__").symlink_to(elsewhere)
-    names = cached_bytecode(root, {"price.py"})
-    assert len(names) == 1
     copy_bytecode(root, work, names)
     assert not [*work.glob("*/*.pyc"), *elsewhere.iterdir()]
+
+
+def test_a_set_has_the_same_order_when_its_bytecode_is_gone(tmp_path, source):
+    source.write_text(f"PRICE = list({set(range(0, 1600, 80))})\n")
+    cache(source)
+    error = recorded(tmp_path, "from price import PRICE\nraise ValueError(str(PRICE))\n").error
+    source.write_text("PRICE = []\n")
+    with open_run(tmp_path / "run", Settings()) as run:
+        assert error == f"ValueError: {run.value(run.end, 'PRICE')}"

@@ -105,6 +105,52 @@ def test_where_another_test_uses_threads_the_failing_one_is_recorded_alone(tmp_p
     assert "a run of test_taxes alone, since in the suite other threads" in result.gaps[0].reason
 
 
+def test_so_is_one_whose_fixture_fails(tmp_path):
+    tests = """\
+        import threading, pytest
+
+        def test_threads():
+            threading.Thread(target=lambda: 1).start()
+
+        @pytest.fixture
+        def store():
+            port = 5
+            raise OSError(port)
+
+        def test_store(store):
+            pass
+    """
+    result = recorded(tmp_path, {"test_a.py": tests}, PYTEST)
+    assert (result.chain[0].value, "a run of test_store alone" in result.gaps[0].reason) == ("5", True)
+
+
+def test_an_exception_that_a_test_caught_is_not_taken_for_the_failure_of_a_doctest(tmp_path):
+    shop = 'def doubled(price):\n    """\n    >>> doubled(2)\n    4\n    """\n    return 3 * price\n'
+    tests = "import pytest\ndef check():\n    assert 0\ndef test_it():\n    pytest.raises(AssertionError, check)\n"
+    result = recorded(tmp_path, {"shop.py": shop, "test_a.py": tests}, f"{PYTEST} --doctest-modules")
+    assert (result.error, result.chain) == ("FAILED shop.py::shop.doubled", [])
+    assert "raised nothing in the project's code" in result.gaps[0].reason
+
+
+def test_it_follows_an_exception_and_a_variable_into_another_thread(tmp_path):
+    program = """\
+        from concurrent.futures import ThreadPoolExecutor
+        limit = 1
+
+        def raise_it():
+            global limit
+            limit = 32
+
+        def check():
+            assert limit == 1
+
+        for work in (raise_it, check):
+            ThreadPoolExecutor().submit(work).result()
+    """
+    chain = recorded(tmp_path, program).chain
+    assert (chain[0].source, "limit = 32" in [step.source for step in chain]) == ("assert limit == 1", True)
+
+
 def test_a_passing_run_has_no_chain(tmp_path):
     result = recorded(tmp_path, ALIAS.replace("-= 10", "-= 0").replace("50_000", "2"))
     assert (result.outcome, result.chain, result.error) == ("passed", [], None)
@@ -121,7 +167,7 @@ def test_a_source_is_shown_in_the_encoding_that_it_names(tmp_path):
 
 
 def test_a_failure_that_read_nothing_shows_its_exception(tmp_path):
-    assert "\n       raises ModuleNotFoundError: No module" in to_text(recorded(tmp_path, "import absent\n"))
+    assert "\n       fails with ModuleNotFoundError: No module" in to_text(recorded(tmp_path, "import absent\n"))
 
 
 @pytest.mark.parametrize(

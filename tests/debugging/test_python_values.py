@@ -2,12 +2,15 @@
 
 import gzip
 import json
+import re
 import stat
 from collections import OrderedDict
 from datetime import datetime, tzinfo
 from types import ModuleType
 
+import numpy as np
 import pytest
+from msgspec.structs import force_setattr
 
 from connectors.core.errors import InputError
 from connectors.tracer.agent.values import show
@@ -297,3 +300,90 @@ def test_showing_a_value_calls_none_of_its_code():
     called.clear()
     assert show(values) == "[OrderedDict({<Spy>: 1}), datetime.datetime(2020, 1, 2, 0, 0) in <Spy>, <Lazy shop>]"
     assert called == []
+
+
+@pytest.mark.parametrize(
+    "clock",
+    ["sqlite3.connect('').execute(\"select strftime('%s')\").fetchone()[0]", "subprocess.getoutput('date +%s')"],
+)
+def test_a_clock_that_is_not_pinned_gives_no_value_though_no_digest_saw_it(tmp_path, clock):
+    program = f"""\
+        import sqlite3, subprocess
+        for turn in range(9):
+            now = int({clock}) // 3 if turn == 5 else 0
+            pass
+        raise ValueError
+    """
+    with debugging(tmp_path, program) as run:
+        summary = run.trace.summary
+        force_setattr(summary, "began", summary.began - 60)  # As if it were opened later.
+        with pytest.raises(Refused, match="two reruns gave different values"):
+            run.value(run.runs("main.py", 4)[5], "now")
+
+
+def test_a_value_that_is_refused_is_not_taken_for_a_removed_one(tmp_path):
+    program = """\
+        from concurrent.futures import ThreadPoolExecutor
+        x, gone = 1, {"a": 1}
+        del gone["a"]
+        x = ThreadPoolExecutor().submit(pow, 2, 5).result()
+        assert not x
+    """
+    with debugging(tmp_path, program) as run:
+        assert (run.last_write(run.end, "x").before, run.last_write(run.end, "x").value) == ("1", None)
+        assert run.last_write(run.previous(run.previous(run.end)), "gone['a']").value == "<removed>"
+
+
+def test_each_greenlet_has_its_own_steps_and_stack(tmp_path):
+    program = """\
+        from greenlet import getcurrent, greenlet
+
+        def work(number):
+            own = number + 1
+            getcurrent().parent.switch()
+            assert number != 1, own
+
+        workers = [greenlet(work) for _ in range(3)]
+        for number, worker in enumerate(workers):
+            worker.switch(number)
+        for worker in workers:
+            worker.switch()
+    """
+    with debugging(tmp_path, program) as run:
+        assert [(place.function, place.line) for place in run.stack(run.end)] == [("work", 6)]
+        assert (run.result.error, run.trace.stream_of(run.last_write(run.end, "own").step)) == ("AssertionError: 2", 2)
+        with pytest.raises(Refused, match="greenlets"):
+            run.value(run.end, "own")
+
+
+@pytest.mark.parametrize("link", ["self", "None"], ids=["by the collector", "at once"])
+def test_with_finalizers_values_remain_and_a_gap_says_that_writes_do_not(tmp_path, link):
+    program = f"""\
+        class Node:
+            def __init__(self):
+                self.link = {link}
+
+            def __del__(self):
+                pass
+
+        def make():
+            return Node()
+
+        for turn in range(2000):
+            make()
+        assert not turn
+    """
+    with debugging(tmp_path, program) as run:
+        assert run.result.chain[0].value == "1999"
+        assert run.result.gaps[0].reason.startswith("writes to attributes and items are not followed")
+
+
+def test_numpy_values_are_shown():
+    assert show([np.float32(1.5), np.arange(30).reshape(3, 10)[:1, :3], np.True_]) == (
+        "[float32(1.5), array([0, 1, 2], shape=(1, 3)), bool(True)]"
+    )
+
+
+@pytest.mark.parametrize("text", ["<A object at 0x7f3a5c1e90d0>", "<A o...x7f3a5c1e90d0>", "<A at 0x7f3a...1e90d0>"])
+def test_no_part_of_an_address_is_shown(text):
+    assert not re.search("7f3a|90d0", show(text))

@@ -9,7 +9,7 @@ from tests.support.recorded_runs import debugging, recorded
 from tests.support.repos import PYTHON, Repo
 
 PROGRAM = """\
-    import datetime, json, os, random, signal, sys, time
+    import datetime, json, os, pickle, random, signal, sys, time
     from unittest import mock
 
     assert (json.OWN, signal.OWN, "" in sys.path, os.getcwd() in sys.path[1:]) == ("json", "signal", False, False)
@@ -26,6 +26,8 @@ PROGRAM = """\
     with mock.patch("os.path.realpath") as realpath:
         import shop.random
     assert not realpath.called
+    for pinned in (datetime.datetime.now, datetime.date.today, os.urandom, time.time):
+        assert pickle.loads(pickle.dumps(pinned)) == pinned
     number = min(1e999, random.Random().random())
     raise ValueError(number)
 """

@@ -5,6 +5,7 @@
 
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
+#include <unistd.h>
 
 typedef PyObject *Evaluate(PyThreadState *, void *frame, int is_throwing);
 #define WEAK __attribute__((weak))
@@ -15,11 +16,13 @@ WEAK void PyThreadState_EnterTracing(PyThreadState *); /* Inside a tracer nothin
 WEAK void PyThreadState_LeaveTracing(PyThreadState *);
 WEAK PyObject *PyUnstable_InterpreterFrame_GetCode(void *frame);
 
-enum { CODE_IN_A_FRAME_OF_3_11 = 4, MOST_DEPTH = 200 /* With the hook, each call takes room on the C stack. */ };
+/* With the hook, each call takes room on the C stack. So it is off in deep recursion, and once another thread runs. */
+enum { MOST_DEPTH = 200, CODE_IN_A_FRAME_OF_3_11 = 4 };
 
 static PyThreadState *main_thread;
+static pid_t process;
 static PyObject *is_skipped, *decided /* Its answers, by file. */, *co_filename;
-static int depth, is_watching, is_over;
+static int depth, is_suspended, is_asking, is_over;
 static Evaluate evaluate;
 
 /* Another program's hook, such as torch.compile's, is left alone. */
@@ -32,8 +35,17 @@ static int replace_hook(Evaluate *old, Evaluate *new) {
 }
 
 static void suspend(void) {
-    if (!is_over && !is_watching && (is_watching = replace_hook(_PyEval_EvalFrameDefault, evaluate)))
+    if (!is_over && !is_suspended && (is_suspended = replace_hook(_PyEval_EvalFrameDefault, evaluate)))
         PyThreadState_EnterTracing(main_thread);
+}
+
+static void resume(PyThreadState *running) {
+    if (!is_suspended)
+        return;
+    is_suspended = 0;
+    replace_hook(evaluate, _PyEval_EvalFrameDefault);
+    if (running == main_thread || getpid() == process) /* A child has only the thread that forked it. */
+        PyThreadState_LeaveTracing(main_thread);
 }
 
 /* -1 for an error. */
@@ -46,9 +58,9 @@ static int skips(void *frame) {
         return -1;
     PyObject *answer = Py_XNewRef(PyDict_GetItemWithError(decided, file));
     if (!answer && !PyErr_Occurred()) {
-        is_watching = 0;
+        is_asking = 1;
         answer = PyObject_CallFunctionObjArgs(is_skipped, file, NULL);
-        is_watching = 1;
+        is_asking = 0;
         if (answer && PyDict_SetItem(decided, file, answer))
             Py_CLEAR(answer);
     }
@@ -59,14 +71,15 @@ static int skips(void *frame) {
 }
 
 static PyObject *evaluate(PyThreadState *thread, void *frame, int is_throwing) {
-    if (thread != main_thread || !is_watching)
+    if (thread != main_thread) {
+        is_over = 1;
+        resume(thread);
+    }
+    if (!is_suspended || is_asking)
         return _PyEval_EvalFrameDefault(thread, frame, is_throwing);
     int found = is_throwing || is_over || depth >= MOST_DEPTH ? 0 : skips(frame);
-    if (found <= 0) {
-        is_watching = 0;
-        replace_hook(evaluate, _PyEval_EvalFrameDefault);
-        PyThreadState_LeaveTracing(thread);
-    }
+    if (found <= 0)
+        resume(thread);
     depth++;
     PyObject *result = _PyEval_EvalFrameDefault(thread, frame, is_throwing || found < 0);
     depth--;
@@ -76,11 +89,14 @@ static PyObject *evaluate(PyThreadState *thread, void *frame, int is_throwing) {
 }
 
 static PyObject *start(PyObject *module, PyObject *decide) {
-    if (!main_thread) {
+    int has_hook = _PyEval_EvalFrameDefault && _PyInterpreterState_GetEvalFrameFunc &&
+                   _PyInterpreterState_SetEvalFrameFunc && PyThreadState_EnterTracing && PyThreadState_LeaveTracing;
+    if (has_hook && !main_thread) {
         if (!(decided = PyDict_New()) || !(co_filename = PyUnicode_InternFromString("co_filename")))
             return NULL;
         is_skipped = Py_NewRef(decide);
         main_thread = PyThreadState_Get();
+        process = getpid();
         suspend();
     }
     return Py_NewRef(Py_None);

@@ -1,6 +1,5 @@
 /* The `Stream` of stream.py, in C. It keeps to the stable ABI, so one build loads in any CPython from 3.11 on. */
 
-#define PY_SSIZE_T_CLEAN
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 #include <stdint.h>
@@ -14,7 +13,7 @@ PyAPI_DATA(PyTypeObject) PyFrame_Type;
 enum { ON_CALL, ON_EXCEPTION, ON_LINE, ON_RETURN };
 
 enum { CALL, RETURN, RAISE, UNWIND, FIRST_LINE };
-enum { FEWEST_SLOTS = 64, MOST_SLOTS = 1 << 15, MOST_FRAMES = 128, MORE_DEPTH = 100 };
+enum { FEWEST_SLOTS = 8, MOST_SLOTS = 1 << 15, MOST_FRAMES = 32, MORE_DEPTH = 100 };
 
 typedef struct {
     uint32_t *items;
@@ -23,11 +22,11 @@ typedef struct {
 
 /* A code object and its `Function`, unpacked. The observer keeps the function alive. */
 typedef struct {
-    PyObject *code, *function /* NULL for a library's. */, *name;
+    PyObject *code, *function /* NULL for a library's. */;
     int *left;
     const char *watched;
     unsigned base, first_line, size;
-    int is_resumable;
+    int is_resumable, has_copied_locals;
 } Slot;
 
 typedef struct {
@@ -37,7 +36,7 @@ typedef struct {
 
 typedef struct {
     PyObject_HEAD
-    PyObject *observer, *raised, *followed, *returned, *first_calls;
+    PyObject *observer, *raised, *followed, *first_calls, *f_locals;
     PyObject *f_trace; /* The descriptor, which is quicker than a lookup by name. */
     descrgetfunc get;
     descrsetfunc set;
@@ -65,7 +64,7 @@ static int append(Numbers *numbers, size_t number) {
 }
 
 /* The observer gets its own room on the stack, so that a RecursionError is recorded like any other.
-   Only in the main thread, since all share the limit. */
+   Only in the main thread, since all share the limit. No collection starts in it, whose finalizers would be missed. */
 static PyObject *tell(Stream *self, const char *method, const char *format, ...) {
     va_list given;
     va_start(given, format);
@@ -76,7 +75,10 @@ static PyObject *tell(Stream *self, const char *method, const char *format, ...)
         int limit = Py_GetRecursionLimit(), is_raised = self->number == 0 && limit <= INT_MAX - MORE_DEPTH;
         if (is_raised)
             Py_SetRecursionLimit(limit + MORE_DEPTH);
+        int was_collecting = self->number == 0 && PyGC_Disable();
         result = PyObject_CallObject(bound, arguments);
+        if (was_collecting)
+            PyGC_Enable();
         if (is_raised && Py_GetRecursionLimit() == limit + MORE_DEPTH)
             Py_SetRecursionLimit(limit);
     }
@@ -127,13 +129,14 @@ static Slot *slot_for(Stream *self, PyObject *code) {
 
 static int unpack(PyObject *function, Slot *slot) {
     Py_buffer left;
-    Py_ssize_t size;
-    if (!PyArg_ParseTuple(function, "IIpUw*y#", &slot->base, &slot->first_line, &slot->is_resumable, &slot->name,
-                          &left, &slot->watched, &size))
+    PyObject *name, *watched; /* Not with `y#`, which the headers of 3.13 compile to a call that fails in 3.12. */
+    if (!PyArg_ParseTuple(function, "IIppUw*S", &slot->base, &slot->first_line, &slot->is_resumable,
+                          &slot->has_copied_locals, &name, &left, &watched))
         return -1;
     slot->function = function;
+    slot->watched = PyBytes_AsString(watched);
     slot->left = left.buf; /* The array never changes its size. */
-    slot->size = (unsigned)Py_MIN(size, left.len / (Py_ssize_t)sizeof(int));
+    slot->size = (unsigned)Py_MIN(PyBytes_Size(watched), left.len / (Py_ssize_t)sizeof(int));
     PyBuffer_Release(&left);
     return 0;
 }
@@ -173,7 +176,8 @@ static int was_entered(Stream *self, PyFrameObject *frame) {
 
 static int note_resumable(Stream *self, PyFrameObject *frame) {
     int failed, is_again = was_entered(self, frame);
-    PyObject *key = is_again < 0 ? NULL : PyLong_FromVoidPtr(frame);
+    /* Its address as a string, since two numbers cannot be compared at the recursion limit. */
+    PyObject *key = is_again < 0 ? NULL : PyUnicode_DecodeLatin1((const char *)&frame, sizeof frame, NULL);
     if (!key)
         return -1;
     PyObject *first = is_again ? PyDict_GetItem(self->first_calls, key) : NULL;
@@ -205,7 +209,15 @@ static int holds(PyObject *frames, PyFrameObject *frame) {
     return PyDict_Size(frames) && PyDict_GetItem(frames, (PyObject *)frame);
 }
 
-static int on_event(Stream *self, PyFrameObject *frame, int what, PyObject *argument) {
+/* Before 3.13, reading `f_locals` leaves a copy in the frame, which keeps objects alive and adds to their references. */
+static int release_locals(Stream *self, PyFrameObject *frame) {
+    PyObject *copy = PyObject_GetAttr((PyObject *)frame, self->f_locals);
+    if (copy && PyDict_CheckExact(copy) && Py_REFCNT(copy) == 2) /* Else the program has it too. */
+        PyDict_Clear(copy);
+    return status_of(copy);
+}
+
+static int on_event(Stream *self, PyFrameObject *frame, int what, PyObject *argument, int is_direct) {
     if (!self->depth || self->stack[self->depth - 1].frame != frame) {
         self->depth = 0;
         Slot *slot = push(self, frame);
@@ -233,28 +245,22 @@ static int on_event(Stream *self, PyFrameObject *frame, int what, PyObject *argu
     if (append(&self->events, own->base + place))
         return -1;
     self->position++;
-    int *left = &own->left[place];
-    if (--*left <= 0 &&
+    int *left = &own->left[place], is_sampled = --*left <= 0;
+    if (is_sampled &&
         (*left = number_in(tell(self, "sample", "(OOOlO)", self, frame, own->function, place, argument))) < 0)
         return -1;
-    if (self->returned == Py_None)
-        return 0;
-    if ((own->watched[place] || self->position > self->stop || holds(self->followed, frame)) &&
-        status_of(tell(self, "visit", "(OOlO)", frame, own->function, place, argument)))
+    int is_visited = self->followed != Py_None &&
+                     (own->watched[place] || self->position > self->stop || holds(self->followed, frame));
+    if (is_visited && status_of(tell(self, "visit", "(OOlO)", frame, own->function, place, argument)))
         return -1;
-    if (what != ON_RETURN)
-        return 0;
-    PyObject *last = Py_BuildValue("(nO)", self->position - 1, argument);
-    int failed = !last || PyDict_SetItem(self->returned, own->name, last);
-    Py_XDECREF(last);
-    return -failed;
+    /* After a tracer in Python, the copy is written back to the variables. */
+    return (is_sampled || is_visited) && own->has_copied_locals && is_direct ? release_locals(self, frame) : 0;
 }
 
-static int trace(PyObject *object, PyFrameObject *frame, int what, PyObject *argument) {
-    Stream *self = (Stream *)object;
+static int handle(Stream *self, PyFrameObject *frame, int what, PyObject *argument, int is_direct) {
     if (what > ON_RETURN)
         return 0;
-    if (!(what == ON_CALL ? on_call(self, frame) : on_event(self, frame, what, argument ? argument : Py_None)))
+    if (!(what == ON_CALL ? on_call(self, frame) : on_event(self, frame, what, argument, is_direct)))
         return 0;
     /* Python drops a tracer that fails, since its events would no longer pair up. */
     PyObject *kind, *error, *traceback;
@@ -262,6 +268,10 @@ static int trace(PyObject *object, PyFrameObject *frame, int what, PyObject *arg
     PyEval_SetTrace(NULL, NULL);
     PyErr_Restore(kind, error, traceback);
     return -1;
+}
+
+static int trace(PyObject *object, PyFrameObject *frame, int what, PyObject *argument) {
+    return handle((Stream *)object, frame, what, argument ? argument : Py_None, 1);
 }
 
 static PyObject *install(PyObject *object, PyObject *unused) {
@@ -281,9 +291,13 @@ static PyObject *call(PyObject *object, PyObject *arguments, PyObject *named) {
     while (what <= ON_RETURN && strcmp(event, names[what]))
         what++;
     ((Stream *)object)->depth = 0;
-    if (what == ON_CALL)
+    PyObject *gettrace = what == ON_CALL ? PySys_GetObject("gettrace") : NULL;
+    PyObject *tracer = gettrace ? PyObject_CallNoArgs(gettrace) : Py_NewRef(Py_None);
+    if (tracer == object) /* And not one that passes its events on to this. */
         PyEval_SetTrace(trace, object);
-    return trace(object, (PyFrameObject *)frame, what, argument) ? NULL : Py_NewRef(Py_None);
+    if (status_of(tracer))
+        return NULL;
+    return handle((Stream *)object, (PyFrameObject *)frame, what, argument, 0) ? NULL : Py_NewRef(Py_None);
 }
 
 static PyObject *take(PyObject *object, PyObject *unused) {
@@ -301,7 +315,7 @@ static void release(PyObject *object) {
     free_slots(self->slots, self->slot_count);
     free(self->events.items);
     free(self->resumed.items);
-    PyObject *held[] = {self->observer, self->raised, self->followed, self->returned, self->first_calls, self->f_trace};
+    PyObject *held[] = {self->observer, self->raised, self->followed, self->first_calls, self->f_trace, self->f_locals};
     for (size_t index = 0; index < sizeof held / sizeof *held; index++)
         Py_XDECREF(held[index]);
     PyObject_Free(object);
@@ -321,7 +335,8 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *named
     self->stop = PY_SSIZE_T_MAX;
     if (!(self->raised = PyObject_GetAttrString(observer, "raised")) ||
         !(self->followed = PyObject_GetAttrString(observer, "followed")) ||
-        !(self->returned = PyObject_GetAttrString(observer, "returned")) || !(self->first_calls = PyDict_New()) ||
+        !(self->first_calls = PyDict_New()) ||
+        !(self->f_locals = PyUnicode_InternFromString("f_locals")) ||
         !(self->f_trace = PyObject_GetAttrString((PyObject *)&PyFrame_Type, "f_trace")) ||
         !(self->get = PyType_GetSlot(Py_TYPE(self->f_trace), Py_tp_descr_get)) ||
         !(self->set = PyType_GetSlot(Py_TYPE(self->f_trace), Py_tp_descr_set)) || renew_slots(self, FEWEST_SLOTS))

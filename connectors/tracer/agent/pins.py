@@ -3,6 +3,7 @@
 import _random
 import gc
 import os
+import posix
 import sys
 import time
 import warnings
@@ -42,7 +43,7 @@ def pin_random(seed: int) -> None:
             return real(size)
         return stream.getrandbits(8 * size).to_bytes(size, "little")
 
-    os.urandom = Builtin(real, urandom)
+    os.urandom = posix.urandom = Builtin(real, urandom)
     import random
 
     random._urandom = os.urandom  # type: ignore[attr-defined]
@@ -113,7 +114,11 @@ def _pin_datetime(now: Callable[[], float]) -> None:
             warnings.warn(_UTCNOW, DeprecationWarning, stacklevel=2)
         return datetime.replace(from_timestamp(kind, now(), UTC), tzinfo=None)
 
-    own["now"] = classmethod(lambda kind, tz=None: from_timestamp(kind, now(), tz))
-    own["utcnow"] = classmethod(utcnow)
-    of_a_date["today"] = classmethod(lambda kind: kind.fromtimestamp(time.time()))  # Python's own sees a patch of it.
+    for names, name, pinned in (
+        (own, "now", lambda kind, tz=None: from_timestamp(kind, now(), tz)),
+        (own, "utcnow", utcnow),
+        (of_a_date, "today", lambda kind: kind.fromtimestamp(time.time())),  # Python's own sees a patch of that.
+    ):
+        pinned.__name__, pinned.__qualname__ = name, names[name].__qualname__  # By which it is pickled.
+        names[name] = classmethod(pinned)
     getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()

@@ -3,6 +3,7 @@
 Functions are imported by name, since the program may patch `open`, `os` or `time`.
 """
 
+import gc
 import sys
 import threading
 from _thread import RLock, get_ident
@@ -16,9 +17,10 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .digest import Globals, deep_digest, digest
+from .greenlets import Greenlets
 from .job import Job
 from .output import Output
-from .skipping import notice_new_code, start_skipping, stop_skipping
+from .skipping import start_skipping, stop_skipping
 from .stream import CAN_LOAD_COMPILED, FIRST_LINE, RAISE, RETURN, UNWIND, Function, Stream, Trace
 from .values import describe_error
 
@@ -28,11 +30,14 @@ if CAN_LOAD_COMPILED:
 
 YIELDS = opmap["YIELD_VALUE"]
 _ENDS = {YIELDS, opmap["RESUME"], opmap["RETURN_VALUE"], opmap.get("RETURN_CONST")}
+_IS_A_FUNCTION, _USING_LOCALS = 0x01, {"locals", "vars", "exec", "eval", "f_locals"}
 _RESUMABLE = 0x20 | 0x80 | 0x200  # Generators, coroutines and asynchronous generators.
 _DIGEST_EVERY = 16, 4096  # The factor by which a line's digests grow apart, and the most runs between two.
 _MOST_ESCAPES, _MOST_DEEP_DIGESTS, _MOST_READINGS = 2000, 200, 1_000_000
 _FLUSH_EVERY, _SUMMARY_SECONDS = 100_000, 2
 _CONTROL_FLOW = (StopIteration, StopAsyncIteration, GeneratorExit)
+
+Origin = tuple[int, int]  # The stream and the event that raised an exception.
 
 
 def _real_path(name: str) -> str:
@@ -49,34 +54,37 @@ def _real_path(name: str) -> str:
 class Recorder:
     """The observer of each thread's stream."""
 
-    returned: dict[str, tuple[int, Any]] | None = None
+    followed: dict[FrameType, Any] | None = None
 
     def __init__(self, job: Job, out: str) -> None:
         self.thread = get_ident()
-        self.raised: dict[FrameType, tuple[int, str]] = {}
-        self.followed: dict[FrameType, Any] = {}
+        self.raised: dict[FrameType, tuple[Origin, str]] = {}
         self.main = Stream(self, 0)
         self._root, self._files, self._most = job["root"], job["files"], job["most_events"]
         self._output = Output(out)
         self._streams = [self.main]
+        self._first_tracer: Trace = self._first_call_in_a_thread
+        self._tracers = {id(self._first_tracer)}  # Any other is the program's own.
+        self._greenlets = Greenlets(self._first_tracer)
         self._paths: dict[str, str | None] = {}
         self._known: dict[int, tuple[Function, CodeType]] = {}
         self._blocks: dict[tuple[str, str, int, int], tuple[int, array[int]]] = {}
         self._apart: list[int] = []  # For each number, how often it came between its last two digests.
         self._lock = RLock()  # A signal may come while it is held.
-        self._origins: dict[int, int] = {}  # By an exception's id, the event that raised it.
+        self._origins: dict[int, Origin] = {}  # By an exception's id.
         self._raised_in: Globals = {}  # The module of the latest.
-        self._escapes: list[tuple[int, int, int, str]] = []
+        self._escapes: list[tuple[int, int, int, int, str]] = []
         self._restarts: list[int] = []
         self._threads_from: int | None = None
         self._error = ""
-        self._flushed = self._readings = 0
+        self._flushed = self._readings = self._deep_digests = 0
         self._is_over = self._is_cut = self._is_replaced = False
 
     def begin(self) -> None:
         self._save(is_whole=False)  # It shows that a process which crashes was Python.
-        threading.settrace(self._first_call_in_a_thread)
-        self._tracer = self.main.install()
+        gc.collect()  # So that a rerun collects at the same steps, though it began with more to read.
+        threading.settrace(self._first_tracer)
+        self._install(self.main)
         start_skipping(self._path_of)
 
     def note_thread(self) -> None:
@@ -90,7 +98,7 @@ class Recorder:
     def resume(self) -> None:
         """Python drops a tracer that fails, as at the recursion limit. Test runners read the clock between tests."""
         if (tracer := sys.gettrace()) is not None:
-            self._is_replaced |= tracer is not self._tracer
+            self._is_replaced |= id(tracer) not in self._tracers
         elif not self._is_over:
             self._restarts.append(self.main.position)
             frame: FrameType | None = sys._getframe()
@@ -119,7 +127,7 @@ class Recorder:
     def function_of(self, code: CodeType) -> Function | None:
         if known := self._known.get(id(code)):
             return known[0]
-        notice_new_code()
+        self._greenlets.notice()
         path = self._path_of(code.co_filename)
         if path is None or not (lines := [line for _, _, line in code.co_lines() if line]):  # An empty file has none.
             return None
@@ -130,7 +138,9 @@ class Recorder:
                 self._blocks[key] = len(self._apart), array("i", [1] * (FIRST_LINE + key[3]))
                 self._apart += self._blocks[key][1]
         base, left = self._blocks[key]
-        function = Function(base, first, bool(code.co_flags & _RESUMABLE), code.co_name, left, bytes(len(left)))
+        is_copy = sys.version_info < (3, 13) and code.co_flags & _IS_A_FUNCTION
+        kinds = bool(code.co_flags & _RESUMABLE), bool(is_copy) and _USING_LOCALS.isdisjoint(code.co_names)
+        function = Function(base, first, *kinds, code.co_name, left, bytes(len(left)))
         return self._known.setdefault(id(code), (self._watching(function, path), code))[0]
 
     def note_exception(self, stream: Stream, frame: FrameType, raised: Any) -> None:
@@ -141,7 +151,9 @@ class Recorder:
             while inner and self._path_of(inner.tb_frame.f_code.co_filename) is None:
                 inner = inner.tb_next
             if not inner or id(error) not in self._origins:
-                self._origins[id(error)], self._raised_in = stream.position, frame.f_globals
+                self._origins[id(error)], self._raised_in = (stream.number, stream.position), frame.f_globals
+            elif self._escapes and self._escapes[-1][:2] == self._origins[id(error)]:
+                self._escapes.pop()  # It only went through a library, and may yet be caught.
             self.raised[frame] = self._origins[id(error)], self._error
 
     def leave(self, stream: Stream, frame: FrameType) -> int:
@@ -150,15 +162,17 @@ class Recorder:
         is_outermost = frame.f_back is None or self._path_of(frame.f_back.f_code.co_filename) is None
         # A subtest's failure is caught inside its test.
         if is_outermost and (kind == UNWIND or error.startswith("AssertionError")):
-            self._escapes.append((stream.number, origin, stream.position, error))
+            self._escapes.append((*origin, stream.number, stream.position, error))
             del self._escapes[_MOST_ESCAPES // 2 : -_MOST_ESCAPES // 2]
-            if len(self._escapes) < _MOST_DEEP_DIGESTS and self._threads_from is None:
+            if self._deep_digests < _MOST_DEEP_DIGESTS and self._threads_from is None:
+                self._deep_digests += 1
                 found = deep_digest(frame, error, frame.f_globals, self._raised_in)
                 self._output.digests.extend((stream.position, found))
         return kind
 
     def sample(self, stream: Stream, frame: FrameType, function: Function, place: int, argument: Any) -> int:
         """Runs at an event's first time, and then ever more seldom."""
+        self._greenlets.notice()
         if self._threads_from is None:
             if place != RAISE:
                 found = digest(frame, argument)
@@ -186,7 +200,11 @@ class Recorder:
         with self._lock:
             self._threads_from = self.main.position if self._threads_from is None else self._threads_from
             self._streams.append(stream := Stream(self, len(self._streams)))
-        return stream.install()(frame, event, argument)  # type: ignore[no-any-return]
+        return self._install(stream)(frame, event, argument)  # type: ignore[no-any-return]
+
+    def _install(self, stream: Stream) -> Trace:
+        self._tracers.add(id(tracer := stream.install()))
+        return tracer
 
     def _path_of(self, name: str) -> str | None:
         """From the root, for a file of the project's own."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from .job import Job, RerunJob, WatchedStatement
 from .recorder import YIELDS, Recorder
-from .stream import FIRST_LINE, RAISE, Function, Trace
-from .values import Expression, Reader, Unreadable, first_difference, is_hashing, read, show
+from .stream import FIRST_LINE, RAISE, RETURN, UNWIND, Function, Trace
+from .values import Expression, Missing, Reader, Unreadable, first_difference, is_hashing, read, show
 from .writes import WriteLog, Writer
 
 
@@ -17,12 +17,18 @@ class Rerun(Recorder):
     def __init__(self, job: Job, rerun: RerunJob, out: str) -> None:
         self._statements, self._questions, self._end = rerun["statements"], rerun["questions"], rerun["end"]
         self._reading_from, self._all_reads_from = rerun["reading_from"], rerun["all_reads_from"]
-        self._stops = sorted({*self._questions, self._end}, reverse=True)
+        # From each such event on, questions need what functions return, until their own.
+        spans = [(asked[1], event) for event, some in self._questions.items() for _, _, asked in some]
+        self._returns_until = dict(sorted((since, event) for since, event in spans if since is not None))
+        self._stops = sorted({*self._questions, *self._returns_until, self._end}, reverse=True)
         self._by_number: dict[int, WatchedStatement] = {}
         self._log = WriteLog()
         self._answers: dict[int, dict[str, Any]] = {}
         self._reads: dict[Any, list[Any]] = {}
-        self.returned: dict[str, tuple[int, Any]] = {}
+        self.followed: dict[FrameType, tuple[int, int, WatchedStatement, list[Any]]] = {}
+        self._returned: dict[str, tuple[int, Any]] = {}  # By a function's name, its last return and the value.
+        self._last_asking = -1  # The last event at which a question that has begun needs those.
+        self._waiting: set[FrameType] = set()  # The frames whose statements need them.
         super().__init__(job, out)
         self.main.stop = min(self._stops[-1], self._reading_from)
         sys.setrecursionlimit(sys.getrecursionlimit() + rerun["more_depth"])
@@ -42,10 +48,18 @@ class Rerun(Recorder):
             self._begin(frame, index, number, self._by_number[number])
         while index >= self._stops[-1]:
             self._stop(frame, self._stops.pop(), None if place == RAISE else argument)
+        if self._waiting or index < self._last_asking:
+            self.main.stop = 0
+            if place in (RETURN, UNWIND):
+                self._returned[function.name] = index, argument
+        else:
             self.main.stop = min(self._stops[-1], self._reading_from)
+            self._returned.clear()  # Or the values would live longer than in the recorded run.
 
     def _watching(self, function: Function, path: str) -> Function:
-        by_line, watched = self._statements.get(path, {}), bytearray(function.watched)
+        if not (by_line := self._statements.get(path)):
+            return function
+        watched = bytearray(function.watched)
         # A lambda or a comprehension is on the lines of the statement around it, and makes none of its writes.
         is_anonymous = function.name.startswith("<") and function.name != "<module>"
         for place in range(FIRST_LINE, len(watched)):
@@ -67,6 +81,8 @@ class Rerun(Recorder):
         known = [self._log.before(reader, write) for write in statement["writes"]]
         if known or statement["has_late_reads"]:
             self.followed[frame] = index, number, statement, known
+        if None in known or (statement["has_late_reads"] and index >= self._reading_from):
+            self._waiting.add(frame)
 
     def _continue(self, frame: FrameType, place: int, argument: Any) -> None:
         index, number, statement, known = self.followed[frame]
@@ -76,6 +92,7 @@ class Rerun(Recorder):
         elif argument[0] is StopIteration if place == RAISE else frame.f_code.co_code[frame.f_lasti] == YIELDS:
             return
         del self.followed[frame]
+        self._waiting.discard(frame)
         is_reading = statement["has_late_reads"] and index >= self._reading_from
         reader = self._reader_since(frame, index) if is_reading or None in known else Reader(frame)
         if is_reading:
@@ -84,7 +101,7 @@ class Rerun(Recorder):
             self._log.after(reader, write, known[position], index, number, position)
 
     def _reader_since(self, frame: FrameType, start: int) -> Reader:
-        recent = self.returned.items() if self.main.position > start + 2 else ()
+        recent = self._returned.items()
         return Reader(frame, {name: value for name, (index, value) in recent if index > start})
 
     def _note_reads(self, reader: Reader, index: int, number: int, statement: WatchedStatement, is_after: bool) -> None:
@@ -101,11 +118,12 @@ class Rerun(Recorder):
                     self._reads[key] = [index, position, _told(writers)]
 
     def _stop(self, frame: FrameType, index: int, argument: Any) -> None:
+        self._last_asking = max(self._last_asking, self._returns_until.get(index, -1))
         for number, kind, question in self._questions.get(index, ()) if index == self.main.position - 1 else ():
             try:
                 self._answers[number] = self._answer(frame, kind, question, argument)
             except Unreadable as why:
-                self._answers[number] = {"refused": str(why)}
+                self._answers[number] = _refusal(why)
         if index == self._end:
             self.finish()
 
@@ -123,7 +141,7 @@ class Rerun(Recorder):
             try:
                 return {"writers": writers, "value": show(reader.value(expression))}
             except Unreadable as why:
-                return {"writers": writers, "refused": str(why)}
+                return {"writers": writers} | _refusal(why)
         return self._difference(reader, *expression)
 
     def _difference(self, reader: Reader, *sides: Expression) -> dict[str, Any]:
@@ -143,6 +161,10 @@ class Rerun(Recorder):
             "path": "".join(f".{key}" if kind == "attribute" else f"[{key!r}]" for kind, key in keys),
             "sides": found,
         }
+
+
+def _refusal(why: Unreadable) -> dict[str, Any]:
+    return {"refused": str(why), "is_missing": isinstance(why, Missing)}
 
 
 def _told(writers: list[Writer]) -> list[list[Any]]:

@@ -1,7 +1,7 @@
-"""Between two tests, the test runner and the standard library run with no tracing, and so at their usual speed.
+"""The test runner and the standard library run with no tracing, and so at full speed, until they call other code.
 
-No other library does. Some versions of Python call a `__getitem__` or an `__init__` past the hook that finds the
-project's frames, and only these two can be trusted not to drive the project's logic in that way.
+Python 3.11.2 calls a warm `__getitem__` past the hook that finds the project's frames, and 3.13.0 an `__init__`. So
+other libraries are traced, which may drive the project in that way, and so are the standard collections.
 """
 
 import os
@@ -13,6 +13,7 @@ from .stream import CAN_LOAD_COMPILED
 
 _NEWEST_TESTED = (3, 14)
 _STANDARD, _AGENT = f"{os.path.dirname(os.__file__)}/", f"{os.path.dirname(__file__)}/"
+_COLLECTIONS = ("<frozen _collections_abc>", f"{_STANDARD}_collections_abc.py", f"{_STANDARD}collections/")
 _RUNNER = ("_pytest", "pytest", "pluggy")
 
 _compiled = None
@@ -24,7 +25,7 @@ if CAN_LOAD_COMPILED and sys.version_info[:2] <= _NEWEST_TESTED:
 
 
 def start_skipping(is_own: Callable[[str], object]) -> None:
-    if _compiled and not _has_greenlets():
+    if _compiled:
         _compiled.start(lambda file: _is_the_runners(file) and not is_own(file))
 
 
@@ -33,18 +34,8 @@ def stop_skipping() -> None:
         _compiled.stop()
 
 
-def notice_new_code() -> None:
-    if _has_greenlets():
-        stop_skipping()
-
-
-def _has_greenlets() -> bool:
-    """They go on with a frame without evaluating it anew."""
-    return "greenlet" in sys.modules
-
-
 def _is_the_runners(file: str) -> bool:
     _, is_installed, inside = file.rpartition("-packages/")
     if is_installed:
         return inside.partition("/")[0] in _RUNNER
-    return file.startswith((_STANDARD, _AGENT, "<frozen "))
+    return file.startswith((_STANDARD, _AGENT, "<frozen ")) and not file.startswith(_COLLECTIONS)

@@ -4,6 +4,7 @@ import _thread
 import atexit
 import marshal
 import os
+import posix
 import signal
 import sys
 import threading
@@ -62,7 +63,7 @@ def _save_before_ending(recorder: Recorder) -> None:
         recorder.finish()
         real_exit(status)
 
-    os._exit = Builtin(real_exit, exit_at_once)
+    os._exit = posix._exit = Builtin(real_exit, exit_at_once)
     signal.signal(signal.SIGURG, lambda *_: recorder.finish())
 
 

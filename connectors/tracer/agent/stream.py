@@ -22,6 +22,7 @@ class Function(NamedTuple):
     base: int
     first_line: int
     is_resumable: bool
+    has_copied_locals: bool  # Its `f_locals` is a copy, for which it has no use of its own.
     name: str
     left: "array[int]"  # For each number of its block, how often it comes until its next sample.
     watched: bytes  # For each, whether it is always visited.
@@ -31,9 +32,7 @@ class Observer(Protocol):
     """A stream calls it only for the few events that need more than their number."""
 
     raised: dict[FrameType, Any]  # These end through `leave`.
-    followed: dict[FrameType, Any]  # All of their events are visited.
-    # By a function's name, its last return and the value. None if the observer wants neither that nor any visit.
-    returned: dict[str, tuple[int, Any]] | None
+    followed: dict[FrameType, Any] | None  # All of their events are visited. With None, no event at all is.
 
     def function_of(self, code: CodeType) -> Function | None:
         """None for a library's code. The observer keeps the function, and the code with it."""
@@ -101,9 +100,9 @@ class Stream:
         return entering
 
     def _tracer_of(self, function: Function) -> Trace:
-        base, first_line, _, name, left, watched = function
+        base, first_line, _, _, _, left, watched = function
         observer, events, offset = self._observer, self._events, FIRST_LINE - first_line
-        raised, followed, returned = observer.raised, observer.followed, observer.returned
+        raised, followed = observer.raised, observer.followed
 
         def trace(frame: FrameType, event: str, argument: Any) -> None:
             if event == "line":
@@ -118,10 +117,7 @@ class Stream:
             left[place] -= 1
             if left[place] <= 0:
                 left[place] = observer.sample(self, frame, function, place, argument)
-            if returned is not None:
-                if watched[place] or frame in followed or self._taken + len(events) > self.stop:
-                    observer.visit(frame, function, place, argument)
-                if event == "return":
-                    returned[name] = self._taken + len(events) - 1, argument
+            if followed is not None and (watched[place] or frame in followed or self.position > self.stop):
+                observer.visit(frame, function, place, argument)
 
         return trace

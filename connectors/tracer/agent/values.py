@@ -32,7 +32,8 @@ _PLAIN_ZONES = ("builtins", "datetime", "zoneinfo")
 _CODE = (type, ModuleType, FunctionType, BuiltinFunctionType, MethodType)
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod}
 _MOST_ITEMS, _MOST_CHARACTERS = 20, 2000
-_ADDRESS = re.compile(r"\b0x[57af][0-9a-f]{11}\b")
+# Whole, or as pytest shortens a text in its middle.
+_ADDRESS = re.compile(r"\b0x[57af](?:[0-9a-f]{11}\b|[0-9a-f]{0,10}(?=\.\.\.))|(?<=\.\.\.)x?[0-9a-f]{1,12}(?=>)")
 _ADDRESSES = range(0x5500_0000_0000, 0x8000_0000_0000), range(0xAAAA_0000_0000, 0x1_0000_0000_0000)
 _BASES_OF, _NAMES_OF = (vars(type)[name].__get__ for name in ("__mro__", "__dict__"))  # Past any metaclass.
 MISSING: Any = object()
@@ -40,6 +41,10 @@ MISSING: Any = object()
 
 class Unreadable(Exception):
     """The message says why."""
+
+
+class Missing(Unreadable):
+    """There is no such variable, attribute or item."""
 
 
 class Reader:
@@ -54,7 +59,7 @@ class Reader:
             for scope in (self._locals, self._globals):
                 if expression[1] in scope:
                     return scope[expression[1]]
-            raise Unreadable(f"{expression[1]} is not defined at this step")
+            raise Missing(f"{expression[1]} is not defined at this step")
         if kind == "constant":
             return expression[1]
         if kind in ("attribute", "item"):
@@ -139,13 +144,13 @@ def _attribute(holder: Any, name: str) -> Any:
         try:
             return declared.__get__(holder, kind)
         except AttributeError:
-            raise Unreadable(f"{name} is not set at this step") from None
+            raise Missing(f"{name} is not set at this step") from None
     if declared is MISSING or _declared(type(declared), "__set__") is MISSING:
         own = _declared(holder, name) if issubclass(kind, type) else own_fields(holder).get(name, MISSING)
         if own is not MISSING:
             return own
         if declared is MISSING:
-            raise Unreadable(f"{kind.__name__} has no attribute {name} at this step")
+            raise Missing(f"{kind.__name__} has no attribute {name} at this step")
         if type(declared) is FunctionType or _declared(type(declared), "__get__") is MISSING:
             return declared
     raise Unreadable(f"{name} is a property, and no code is called; read the attribute behind it")
@@ -180,7 +185,7 @@ def _item(holder: Any, key: Any) -> Any:
     except (IndexError, TypeError, AttributeError):
         found = MISSING
     if found is MISSING:
-        raise Unreadable(f"there is no item {show(key)} at this step")
+        raise Missing(f"there is no item {show(key)} at this step")
     return found
 
 
@@ -298,6 +303,9 @@ def show(value: Any, depth: int = 3) -> str:
         return f"<{kind.__name__} {_name_of(value)}>"
     if _is_enum(kind):
         return f"{kind.__name__}.{own_fields(value).get('_name_')}"
+    if (items := numpy_items(value, _MOST_ITEMS)) is not None:
+        listed = _listed((show(item, depth - 1) for item in items), value.size, depth if value.shape else 1)
+        return f"array([{listed}], shape={value.shape})" if value.shape else f"{kind.__name__}({listed})"
     if scalar := next((base for base in (str, int, float, bytes) if issubclass(kind, base)), None):
         return f"{kind.__name__}({show(scalar.__getnewargs__(value)[0])})"
     if builtin := _builtin(value):
@@ -309,6 +317,14 @@ def show(value: Any, depth: int = 3) -> str:
         return f"<{kind.__name__}>"
     named = (f"{name}={show(part, depth - 1)}" for name, part in own.items())
     return f"{kind.__name__}({_listed(named, len(own), depth)})"
+
+
+def numpy_items(value: Any, most: int) -> list[Any] | None:
+    """The first of NumPy's own array or number, in a flat list."""
+    kind = type(value)
+    if kind.__module__ != "numpy" or not any(base.__name__ in ("ndarray", "generic") for base in _BASES_OF(kind)):
+        return None
+    return list(value.flat[:most].tolist())
 
 
 def _name_of(code: Any) -> str:

@@ -62,6 +62,7 @@ def chain_of(
                 value=answer.value,
                 before=node.writer.before if node.writer else None,
                 refused=answer.refused,
+                is_error=node.relation == "failure" and not (question or difference.sides),
             )
         )
     return chain

@@ -119,11 +119,10 @@ class PythonDebugger:
             if item and (_HAS_PARTS.search(value or "") or (writer.overwrote and before is None)):
                 before, after = self._change(execution, item)
                 value = after if value and _HAS_PARTS.search(value) else value
-            value = REMOVED if answer.value is None else value
+            value = REMOVED if answer.is_missing else value
         else:
             follow = item if item and writer.role == "holder" else holder
             before, value = self._change(execution, item or holder)
-            value = REMOVED if item and before and value is None else value
         doubt = _DOUBTS[writer.role] if writer.is_certain else "it changed that object, and which part is not known"
         before, value = (self._shown(expression, self._shown(target, text)) for text in (before, value))
         target, follow = self.masker.text(target), self.masker.text(follow or "")
@@ -133,7 +132,8 @@ class PythonDebugger:
         """What it reads as before the statement, and after it."""
         if spelling is None:
             return [None, None]
-        return [answer.value for answer in self._ask(*_around(execution, parse_expression(spelling)))]
+        before, after = self._ask(*_around(execution, parse_expression(spelling)))
+        return [before.value, REMOVED if before.value and after.is_missing else after.value]
 
     def _binding_of(self, binding: Binding, path: Expression, answer: Answer, changed: int | None) -> Write | None:
         """Of the variable that the path begins with."""
@@ -148,9 +148,8 @@ class PythonDebugger:
             value = None
         elif execution:
             before, value = self._change(execution, name)
-            if changed is None and None not in (value, answer.value) and value != answer.value:
+            if changed is None and None not in (value, answer.value) and value != REMOVED and value != answer.value:
                 doubt = doubt or "its value has changed since, by a library or through globals()"
-            value = REMOVED if before and value is None else value
         before, value = self._shown(name, before), self._shown(name, value)
         if at is None:
             return None

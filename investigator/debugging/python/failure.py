@@ -10,6 +10,8 @@ from connectors.tracer.trace import Trace
 
 _NO_FAILURE = re.compile(r"(Skipped|SkipTest|XFailed|SystemExit: (0|None)|SystemExit$|CancelledError)\b")
 _REPORTS_A_FAILURE = re.compile(r"^(?:FAILED|ERROR|FAIL)\b.*|^_+ .* _+$|.*\.py::.* (?:FAILED|ERROR)", re.MULTILINE)
+_SUMMARY = re.compile(r"^(?:(?:FAILED|ERROR) \S+::|(?:FAIL|ERROR): \S+ \(|INTERNALERROR> \w+Error\b).*", re.MULTILINE)
+_FAILED_SET_UP = re.compile(r"^_+ ERROR at (?:setup|teardown) of (?:\w+\.)*(\w+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,13 @@ class Failure:
     process: int
     event: int
     error: str | None  # None where no exception was seen, and the event is only the last step.
-    test: str | None = None  # The function that the exception left, if the runner names it as failed.
+    test: str | None = None  # The function that failed, or whose fixture did, if the runner names it.
+    reported: str | None = None  # With no exception, the first failure that the runner names.
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """The runner went on after it, so the last step has nothing to do with it."""
+        return self.reported is not None
 
 
 def find_failure(traces: Mapping[int, Trace], output: str, has_passed: bool, tests: Collection[str] = ()) -> Failure:
@@ -27,6 +35,7 @@ def find_failure(traces: Mapping[int, Trace], output: str, has_passed: bool, tes
     """
     named = set(re.findall(r"\w+", " ".join(tests or _REPORTS_A_FAILURE.findall(output))))
     candidates = [(process, trace, escape) for process, trace in traces.items() for escape in failures_in(trace)]
+    summary = _SUMMARY.search(output)
 
     def rank(process: int, trace: Trace, escape: Escape) -> tuple[bool, bool, bool, bool, int, int]:
         function = trace.function(trace.stream_start(escape.stream) + escape.left)
@@ -36,19 +45,27 @@ def find_failure(traces: Mapping[int, Trace], output: str, has_passed: bool, tes
         order = -escape.left if is_named else escape.left
         return is_named, is_printed and not is_exit, not is_exit, not escape.stream, -process, order
 
+    if summary:  # What the runner says nothing of failed no test.
+        candidates = [one for one in candidates if rank(*one)[0] or one[2].error.partition(":")[0] in output]
     if has_passed or not candidates:
         process = max(traces, key=lambda process: len(traces[process].events))
-        return Failure(process, _last_step(traces[process]), None)
+        reported = summary[0] if summary and not has_passed else None
+        return Failure(process, _last_step(traces[process]), None, reported=reported)
     process, trace, escape = max(candidates, key=lambda candidate: rank(*candidate))
-    start = trace.stream_start(escape.stream)
-    name = trace.function(start + escape.left).name.rpartition(".")[2]
-    return Failure(process, start + escape.raised, escape.error, name if name in named else None)
+    start = trace.stream_start(escape.raised_in)
+    name = trace.function(trace.stream_start(escape.stream) + escape.left).name.rpartition(".")[2]
+    set_up = _FAILED_SET_UP.search(output)
+    return Failure(process, start + escape.raised, escape.error, name if name in named else set_up and set_up[1])
 
 
 def failures_in(trace: Trace) -> list[Escape]:
     lengths = trace.summary.lengths
-    known = (one for one in trace.summary.escapes if one.stream < len(lengths) and one.left < lengths[one.stream])
-    return [escape for escape in known if 0 <= escape.raised <= escape.left and not _NO_FAILURE.match(escape.error)]
+
+    def is_recorded(stream: int, event: int) -> bool:
+        return stream < len(lengths) and event < lengths[stream]
+
+    known = (one for one in trace.summary.escapes if is_recorded(one.stream, one.left) and is_recorded(*one[:2]))
+    return [escape for escape in known if not _NO_FAILURE.match(escape.error)]
 
 
 def _last_step(trace: Trace) -> int:

@@ -109,12 +109,7 @@ class Flow:
         now, frame = self.execution_at(event), self.trace.frame(event)
         before, file = now.start if now else event, self.trace.function(event).file
         statements, scope = self.statements.get(file, ()), self._owner(file, self.definition(frame), name)
-        binders = [index for index, one in enumerate(statements) if name in one.binds]
-        own = [index for index in binders if statements[index].scope == scope]
-        # Those of functions that declare it `global` or `nonlocal`.
-        others = [
-            index for index in binders if index not in own and self._owner(file, statements[index].scope, name) == scope
-        ]
+        own, others = self._binders(file, scope, name)
         found = [Binding(one, is_certain=scope is None) for one in self._latest(file, others, before)]
         if scope is None:
             found += map(Binding, self._latest(file, own, before))
@@ -124,6 +119,14 @@ class Flow:
             if bound or name in statements[scope].other_parameters:
                 found.append(Binding(bound, None if bound else owner[0], owner[1]))
         return max(found, key=lambda one: one.event, default=None)
+
+    def bindings_in_other_threads(self, event: int, name: str) -> Iterator[Execution]:
+        """The last of each statement. Whether it came before this event is not recorded."""
+        trace, file = self.trace, self.trace.function(event).file
+        if len(trace.summary.lengths) > 1:
+            _, others = self._binders(file, self._owner(file, self.definition(trace.frame(event)), name), name)
+            found = self._latest(file, others, len(trace.events))
+            yield from (one for one in found if trace.stream_of(one.start) != trace.stream_of(event))
 
     def arguments(self, call: int, name: str) -> list[Argument | None]:
         """What each call of this function in the caller's statement gives for a parameter, or None."""
@@ -177,6 +180,13 @@ class Flow:
         functions, lines = self.trace.summary.functions, self.trace.line_of_number.tolist()
         files = (functions[number].file for number in self.trace.function_of_number.tolist())
         return np.array([self._lines(file).get(line, -1) for file, line in zip(files, lines, strict=True)], np.int64)
+
+    def _binders(self, file: str, scope: int | None, name: str) -> tuple[list[int], list[int]]:
+        """The statements of that scope, and those of functions that declare the name `global` or `nonlocal`."""
+        statements = self.statements.get(file, ())
+        scopes = {index: one.scope for index, one in enumerate(statements) if name in one.binds}
+        others = [index for index, its in scopes.items() if its != scope and self._owner(file, its, name) == scope]
+        return [index for index, its in scopes.items() if its == scope], others
 
     def _latest(self, file: str, indexes: Sequence[int], before: int) -> Iterator[Execution]:
         """For each statement, its last run that bound its names and ended in time."""

@@ -63,11 +63,13 @@ def record_python(
     With `tests`, as the runner names them, the failure is one of theirs. Raises InputError.
     """
     whole = _record(tracer, masker, on_step, tests, None)
-    refusal, command = whole.debugger.reruns.refusal, whole.test and _only(whole.test, tracer.command)
+    reruns, command = whole.debugger.reruns, whole.test and _only(whole.test, tracer.command)
+    refusal = reruns.refusal or (reruns.unfollowed and f"writes were not followed: {reruns.unfollowed}")
     if refusal and command:
         with suppress(NothingRecorded):
             alone = _record(replace(tracer, command=command), masker, on_step, tests, whole.scores)
-            if alone.test == whole.test and not alone.debugger.reruns.refusal:
+            is_better = not alone.debugger.reruns.refusal and (reruns.refusal or not alone.debugger.reruns.unfollowed)
+            if is_better and _error_of(alone) == _error_of(whole):
                 result = alone.debugger.result
                 gap = Gap(
                     source="recording", reason=f"it holds a run of {alone.test} alone, since in the suite {refusal}"
@@ -75,6 +77,10 @@ def record_python(
                 alone.debugger.result = result.model_copy(update={"gaps": [*result.gaps, gap]})
                 return alone
     return whole
+
+
+def _error_of(run: RecordedRun) -> tuple[str | None, str]:
+    return run.test, (run.failure.error or "").partition(":")[0]
 
 
 def _only(test: str, command: str) -> str | None:
@@ -94,14 +100,14 @@ def _record(
     if not (traces := {process: trace for process, trace in all_traces.items() if len(trace.events)}):
         raise NothingRecorded(_why_nothing(ran, masker, is_replaced, has_python=bool(all_traces)))
     failure = find_failure(traces, ran.output, ran.passed, tests)
-    printed = _PRINTED_ERROR.findall(ran.output)[-1:]
+    printed = _PRINTED_ERROR.findall(ran.output)[-1:] or [*filter(None, [failure.reported])]
     trace, error = traces[failure.process], failure.error or ran.stopped or [*printed, f"exit status {ran.status}"][0]
     result = RunResult(outcome="passed" if ran.passed else "failed", steps=trace.steps)
     reruns = Reruns(trace, failure.process, failure.event, lambda: tracer)
     sources = _sources(tracer, trace.files, masker)
     masker = masker.knowing(sources.values())
     debugger, chain = PythonDebugger(result, trace, sources, reruns, lambda: masker), list[ChainStep]()
-    if not ran.passed:
+    if not ran.passed and not failure.is_elsewhere:
         on_step("following the values")
         scores = scores or suspicion(debugger.flow)
         chain, masker = masked_chain(masker, chain_of(debugger.flow, reruns, error, debugger.source, scores))
@@ -180,11 +186,17 @@ def _gaps(ran: CommandResult, debugger: PythonDebugger, failure: Failure) -> Ite
         yield f"it stopped at the limit of {MOST_EVENTS:,} lines and calls; record fewer tests"
     elif not summary.is_whole:
         yield "the process was killed, so its last steps are missing"
+    if any(restart <= failure.event for restart in summary.restarts) and not summary.is_replaced:
+        yield "Python stopped the tracing for a while, as it does at the recursion limit, so some steps are missing"
     if summary.restarts and summary.restarts[-1] == summary.lengths[0] and not summary.is_replaced:
         yield "Python stopped the tracing, as it does at the recursion limit, so the last steps are missing"
+    elif failure.is_elsewhere:
+        yield "that failure raised nothing in the project's code, as with a doctest's output, so there is no chain"
     elif not ran.passed and failure.error is None:
         yield "no exception left the project's code, so the chain begins at the last step"
     if not ran.passed and (unread := [file for file in debugger.files if file not in debugger.reruns.statements]):
         yield f"the chain leaves out {wording.listed(unread)}, which its Python could not parse in a fresh copy"
     if refusal := debugger.reruns.refusal:
         yield f"values are refused, and writes to attributes and items are not followed: {refusal}"
+    elif unfollowed := debugger.reruns.unfollowed:
+        yield f"writes to attributes and items are not followed: {unfollowed}"

@@ -1,17 +1,19 @@
 """Values, from running the program again. They count only as far as that run is the recorded one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from connectors.tracer.agent.stream import CALL
 from connectors.tracer.models import Answer, Statement, Writer
 from connectors.tracer.runs import Question, RerunPlan, Tracer
 from connectors.tracer.trace import Trace
 
-_THREADS = "other threads had begun to run, and they take turns differently in each run"
-_UNPINNED = "so something is not pinned, such as a file, another process or an address"
+_THREADS = "other threads or greenlets had begun to run, and they take turns differently in each run"
+_UNPINNED = "so something is not pinned, such as a file, another process, an address or the garbage collector"
+_FINALIZER = "a rerun that noted them made other calls, as when it keeps an object with a finalizer alive"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Reruns:
     process: int
     end: int
     open_tracer: Callable[[], Tracer]  # Raises Refused.
+    unfollowed: str | None = field(default=None, init=False)  # Why no write can be found, though values can.
     _diverged: str | None = field(default=None, init=False)
     _has_repeated: bool = field(default=False, init=False)
 
@@ -37,26 +40,30 @@ class Reruns:
     def ask(self, questions: Sequence[Question], reading: range | None = None, all_reads_from: int = 0) -> Rerun:
         """The first rerun goes on past the failure, since what differs may show only later.
 
-        Digests are only samples, so a second rerun must give each value too.
+        Digests are only samples, so a second rerun, at another time of day, must give each value too.
         """
         summary = self.trace.summary
-        left = (escape.left for escape in summary.escapes if (escape.stream, escape.raised) == (0, self.end))
+        left = (escape.left for escape in summary.escapes if escape[:3] == (0, self.end, 0))
         end = min(max(left, default=self.end), self._limit - 1)
         if self._has_repeated and not reading:
             end = min(end, max((question.event for question in questions), default=0))
         is_in_reach = any(question.event <= end for question in questions) or (reading and reading.start <= end)
-        runs: list[Trace | None] = []
-        if is_in_reach and not self._diverged:
-            plan = second = RerunPlan(self.process, end, questions, {})
-            if reading or any(question.kind in ("writers", "difference") for question in questions):
-                reading_from = reading.start if reading else None
-                plan = RerunPlan(self.process, end, questions, self.statements, reading_from, all_reads_from)
-            runs = self.open_tracer().rerun(summary, plan, *[second] * bool(questions))
-            self._diverged = next(filter(None, (self._divergence(run, end) for run in runs)), None)
-            self._has_repeated = True
-        found = [run.summary for run in runs if run]
-        if not found or self._diverged:
-            return Rerun([Answer(refused=self._diverged or _THREADS)] * len(questions))
+        if self._diverged or not is_in_reach:
+            return _refused(questions, self._diverged or _THREADS)
+        plan = plain = RerunPlan(self.process, end, questions, {})
+        if reading or any(question.kind in ("writers", "difference") for question in questions):
+            if self.unfollowed:
+                return _refused(questions, self.unfollowed)
+            reading_from = reading.start if reading else None
+            plan = RerunPlan(self.process, end, questions, self.statements, reading_from, all_reads_from)
+        runs = self.open_tracer().rerun(summary, plan, *[replace(plain, is_before=True)] * bool(questions))
+        if plan is not plain and runs[0] and self._parts_at_a_call(runs[0], end):
+            self.unfollowed = _FINALIZER
+            return _refused(questions, _FINALIZER)
+        self._diverged = next(filter(None, (self._divergence(run, end) for run in runs)), None)
+        if self._diverged:
+            return _refused(questions, self._diverged)
+        self._has_repeated, found = True, [run.summary for run in runs if run]
         unreached = Answer(refused=_THREADS if summary.threads_from is not None else "the rerun did not stop there")
         answers = ([one.answers.get(number, unreached) for one in found] for number in range(len(questions)))
         return Rerun([_agreed(*both) for both in answers], found[0].reads)
@@ -74,20 +81,30 @@ class Reruns:
     def _divergence(self, rerun: Trace | None, end: int) -> str | None:
         if rerun is None:
             return "a rerun did not get as far as the project's code"
-        own, other = self.trace, rerun.events[: rerun.summary.lengths[0]]
-        length = min(end + 1, len(other))
-        functions = zip(own.summary.functions, rerun.summary.functions, strict=False)
-        # Numbers are given out as functions are first called, so the same one may mean another function.
-        same = min((one.base for one, its in functions if one != its), default=len(own.line_of_number))
-        differs = np.flatnonzero((own.events[:length] != other[:length]) | (other[:length] >= same))
-        if len(differs) or (length <= end and rerun.summary.threads_from is None):
-            at = int(differs[0]) if len(differs) else length
+        if (at := self._other_step(rerun, end)) is not None:
             return f"a rerun took other steps after {self._place(at - 1)}, {_UNPINNED}"
+        own, length = self.trace, min(end + 1, rerun.summary.lengths[0])
         digests = set(map(tuple, rerun.digests.tolist()))
         unlike = (event for event, digest in own.digests.tolist() if event < length and (event, digest) not in digests)
         if (event := next(unlike, None)) is not None:
             return f"a rerun had other values at {self._place(event)}, {_UNPINNED}"
         return None if self._are_written(rerun.summary.writers, length) else "a rerun's answers are damaged"
+
+    def _other_step(self, rerun: Trace, end: int) -> int | None:
+        """The first event that is not as recorded."""
+        own, other = self.trace, rerun.events[: rerun.summary.lengths[0]]
+        length = min(end + 1, len(other))
+        functions = zip(own.summary.functions, rerun.summary.functions, strict=False)
+        # Numbers are given out as functions are first called, so the same one may mean another function.
+        same = min((one.base for one, its in functions if one != its), default=len(own.line_of_number))
+        if len(differs := np.flatnonzero((own.events[:length] != other[:length]) | (other[:length] >= same))):
+            return int(differs[0])
+        return length if length <= end and rerun.summary.threads_from is None else None
+
+    def _parts_at_a_call(self, rerun: Trace, end: int) -> bool:
+        """As it does where a finalizer runs at another time."""
+        at = self._other_step(rerun, end)
+        return at is not None and any(CALL in trace.kinds[at : at + 1] for trace in (self.trace, rerun))
 
     def _are_written(self, writers: Sequence[Writer], length: int) -> bool:
         """Whether each is a write that its line has."""
@@ -104,6 +121,10 @@ class Reruns:
 
     def _place(self, event: int) -> str:
         return f"{self.trace.function(max(event, 0)).file}:{self.trace.line(max(event, 0))}"
+
+
+def _refused(questions: Sequence[Question], why: str) -> Rerun:
+    return Rerun([Answer(refused=why)] * len(questions))
 
 
 def _agreed(first: Answer, second: Answer) -> Answer:

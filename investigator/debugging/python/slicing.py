@@ -63,9 +63,13 @@ class Slicer:
                 continue
             found[step.node], visits[place] = step, visits[place] + 1
             for more, node in self._causes(step.node):
-                if node not in found and node.execution.start <= failure.execution.end:
+                if node not in found and not self._is_later(node.execution, failure.execution):
                     heapq.heappush(waiting, (cost + more, next(order), Reached(node, cost + more, step)))
         return list(found.values())
+
+    def _is_later(self, execution: Execution, failure: Execution) -> bool:
+        stream_of = self.flow.trace.stream_of
+        return execution.start > failure.end and stream_of(execution.start) == stream_of(failure.start)
 
     def _causes(self, node: Node) -> Iterator[tuple[float, Node]]:
         execution, argument = node.execution, node.argument
@@ -96,6 +100,8 @@ class Slicer:
             shared := self.flow.shared_binding(read.expression[2], execution.start)
         ):
             yield _DATA, _bound(shared, read.expression[2], read)
+        for other in self.flow.bindings_in_other_threads(execution.start, read.root):
+            yield _DATA, _bound(other, read.root, read)
         if read.root not in OWN_OBJECT and (binding := self.flow.binding(execution.start, read.root)):
             bound = binding.execution
             if bound and bound.statement.kind == "import":

@@ -1,0 +1,45 @@
+/* Sets the C library's time of day back, in each process of one rerun.
+
+   Only Python's own clocks can be pinned. So one rerun is after the recorded run and one is before it, and what they
+   agree on did not change in between, even if it came from the time in SQLite or in another program. */
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/time.h>
+#include <time.h>
+
+static long seconds_back;
+
+__attribute__((constructor)) static void read_how_far(void) {
+    FILE *file = fopen("/tmp/.recorder/seconds-back", "re");
+    if (file && fscanf(file, "%ld", &seconds_back) != 1)
+        seconds_back = 0;
+    if (file)
+        fclose(file);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now) {
+    static int (*real)(clockid_t, struct timespec *);
+    if (!real)
+        real = dlsym(RTLD_NEXT, "clock_gettime");
+    int failed = real(clock, now);
+    if (!failed && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI))
+        now->tv_sec -= seconds_back;
+    return failed;
+}
+
+int gettimeofday(struct timeval *told, void *zone) {
+    struct timespec now;
+    int failed = clock_gettime(CLOCK_REALTIME, &now);
+    *told = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
+    return failed;
+}
+
+int timespec_get(struct timespec *now, int base) { return base == TIME_UTC && !clock_gettime(CLOCK_REALTIME, now); }
+
+time_t time(time_t *told) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return told ? (*told = now.tv_sec) : now.tv_sec;
+}
