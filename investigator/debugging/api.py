@@ -23,7 +23,7 @@ from investigator.debugging.native.recorder import native_command, open_native, 
 from investigator.debugging.python.parting import compared_with
 from investigator.debugging.python.recorder import open_python, record_python, recording_of
 from investigator.debugging.recording import RunRecording, require_empty
-from investigator.debugging.trees import recorded_tree, working_tree
+from investigator.debugging.trees import ignored_modules, recorded_tree, working_tree
 from investigator.domain import wording
 from investigator.domain.recorded_run import RunResult
 from investigator.domain.report import Gap
@@ -55,12 +55,13 @@ def record(
             result = built.manifest.result.model_copy(update={"gaps": [*built.manifest.result.gaps, *gaps]})
             replace(built, manifest=built.manifest.model_copy(update={"result": result})).save(out)
             return result
+        workspace.lend(ignored := ignored_modules(workspace.source.root, workspace.scratch.files(workspace.base)))
         tracer = Tracer.of(workspace, workspace.base, command)
         run = record_python(tracer, settings.masker, on_step)
         if commit:
             on_step("comparing with the good commit")
             run.debugger.result = compared_with(run, commit)
-        recording_of(run).save(out)
+        recording_of(run, ignored).save(out)
     return run.debugger.result
 
 
@@ -102,6 +103,7 @@ def open_run(folder: Path, settings: Settings) -> Iterator[Debugger]:
         @cache
         def open_tracer() -> Tracer:
             workspace = open_workspace(is_prepared=True)
+            workspace.lend(set(manifest.ignored) & set(ignored_modules(workspace.source.root, manifest.files)))
             return Tracer(workspace, workspace.base, manifest.command, manifest.seed, manifest.bytecode)
 
         if manifest.language == "native":

@@ -1,7 +1,7 @@
 """The files of a run: taken from a folder as they are, and put together again for a rerun."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from connectors.git.scratch import ScratchRepository
 from investigator.debugging.debugger import Refused
 from investigator.domain import wording
 
+_MOST_LENT = 1000
 _NEVER_SOURCE = (".git", ".venv/", "venv/", "node_modules/", "__pycache__/", "*.pyc", ".pytest_cache/", ".tox/")
 
 
@@ -25,6 +26,15 @@ def working_tree(scratch: ScratchRepository, source: Repository, head: str | Non
         "-c", f"core.excludesFile={ignored}", f"--work-tree={root}", "add", "--all", "--ignore-errors", fine=(0, 1)
     )
     return scratch.text("write-tree")
+
+
+def ignored_modules(root: Path, files: Collection[str]) -> list[str]:
+    """Builds leave them among the source, as with `_version.py` or an extension, and the rest cannot run without."""
+    folders = {Path(path).parent for path in files if path.endswith(".py")}
+    found = (one for folder in folders for pattern in ("*.py", "*.so") for one in (root / folder).glob(pattern))
+    metadata = (one for folder in ("", "src") for one in (root / folder).glob("*.egg-info"))
+    names = {str(one.relative_to(root)) for one in (*found, *metadata)} - {*files, *map(os.path.dirname, files)}
+    return sorted(names)[:_MOST_LENT]
 
 
 def _own_ignores(source: Repository) -> Iterator[str]:

@@ -151,6 +151,35 @@ def test_it_follows_an_exception_and_a_variable_into_another_thread(tmp_path):
     assert (chain[0].source, "limit = 32" in [step.source for step in chain]) == ("assert limit == 1", True)
 
 
+def test_the_failure_is_found_among_thousands_of_exceptions_that_a_library_caught(tmp_path):
+    tests = """\
+        from collections import UserList
+
+        class Empty(UserList):
+            def __getitem__(self, index):
+                raise IndexError
+
+        def look():
+            assert not [item for _ in range(1500) for item in Empty()]
+
+        def test_before():
+            look()
+
+        def test_price():
+            price = 5
+            assert not price
+
+        def test_after():
+            look()
+    """
+    assert recorded(tmp_path, {"test_a.py": tests}, PYTEST).chain[0].function == "test_price"
+
+
+def test_of_several_modules_that_cannot_be_collected_the_first_is_followed(tmp_path):
+    files = {"test_a.py": "raise OSError('first')\n", "test_b.py": "raise OSError('second')\n"}
+    assert recorded(tmp_path, files, PYTEST).error == "OSError: first"
+
+
 def test_a_passing_run_has_no_chain(tmp_path):
     result = recorded(tmp_path, ALIAS.replace("-= 10", "-= 0").replace("50_000", "2"))
     assert (result.outcome, result.chain, result.error) == ("passed", [], None)

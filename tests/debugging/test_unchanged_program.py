@@ -69,3 +69,16 @@ def test_what_git_ignores_is_not_copied(tmp_path, monkeypatch, where):
     ignores.parent.mkdir(exist_ok=True)
     ignores.write_text(".env\n")
     assert recorded(tmp_path, {"main.py": program, ".env": "TOKEN=1"}).outcome == "passed"
+
+
+def test_modules_that_a_build_made_are_there_though_git_ignores_them_and_are_not_stored(tmp_path):
+    files = {
+        ".gitignore": "_version.py\n*.egg-info\n",
+        "shop/__init__.py": "from ._version import NUMBER\n",
+        "shop/_version.py": "NUMBER = 7  # Generated.\n",
+        "shop.egg-info/PKG-INFO": "Name: shop\nVersion: 8\n",
+        "main.py": "import importlib.metadata as m, shop\nboth = shop.NUMBER, m.version('shop')\nassert 0\n",
+    }
+    with debugging(tmp_path, files) as run:
+        assert run.value(run.end, "both") == "(7, '8')"
+    assert "Generated" not in (tmp_path / "run" / "run.json").read_text()

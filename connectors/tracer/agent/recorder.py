@@ -9,35 +9,29 @@ import threading
 from _thread import RLock, get_ident
 from array import array
 from contextlib import suppress
-from opcode import opmap
 from os import O_NONBLOCK, O_RDONLY, close, readlink
 from os import open as open_path
 from time import monotonic
 from types import CodeType, FrameType
 from typing import Any
 
-from .digest import Globals, deep_digest, digest
+from .digest import deep_digest, digest
+from .exceptions import Exceptions
 from .greenlets import Greenlets
 from .job import Job
 from .output import Output
 from .skipping import start_skipping, stop_skipping
-from .stream import CAN_LOAD_COMPILED, FIRST_LINE, RAISE, RETURN, UNWIND, Function, Stream, Trace
-from .values import describe_error
+from .stream import CAN_LOAD_COMPILED, FIRST_LINE, RAISE, Function, Stream, Trace
 
 if CAN_LOAD_COMPILED:
     with suppress(ImportError):
         from .compiled_stream import Stream
 
-YIELDS = opmap["YIELD_VALUE"]
-_ENDS = {YIELDS, opmap["RESUME"], opmap["RETURN_VALUE"], opmap.get("RETURN_CONST")}
 _IS_A_FUNCTION, _USING_LOCALS = 0x01, {"locals", "vars", "exec", "eval", "f_locals"}
 _RESUMABLE = 0x20 | 0x80 | 0x200  # Generators, coroutines and asynchronous generators.
 _DIGEST_EVERY = 16, 4096  # The factor by which a line's digests grow apart, and the most runs between two.
-_MOST_ESCAPES, _MOST_DEEP_DIGESTS, _MOST_READINGS = 2000, 200, 1_000_000
+_MOST_READINGS = 1_000_000
 _FLUSH_EVERY, _SUMMARY_SECONDS = 100_000, 2
-_CONTROL_FLOW = (StopIteration, StopAsyncIteration, GeneratorExit)
-
-Origin = tuple[int, int]  # The stream and the event that raised an exception.
 
 
 def _real_path(name: str) -> str:
@@ -58,7 +52,8 @@ class Recorder:
 
     def __init__(self, job: Job, out: str) -> None:
         self.thread = get_ident()
-        self.raised: dict[FrameType, tuple[Origin, str]] = {}
+        self._exceptions = Exceptions(self._path_of)
+        self.raised = self._exceptions.raised
         self.main = Stream(self, 0)
         self._root, self._files, self._most = job["root"], job["files"], job["most_events"]
         self._output = Output(out)
@@ -71,13 +66,9 @@ class Recorder:
         self._blocks: dict[tuple[str, str, int, int], tuple[int, array[int]]] = {}
         self._apart: list[int] = []  # For each number, how often it came between its last two digests.
         self._lock = RLock()  # A signal may come while it is held.
-        self._origins: dict[int, Origin] = {}  # By an exception's id.
-        self._raised_in: Globals = {}  # The module of the latest.
-        self._escapes: list[tuple[int, int, int, int, str]] = []
         self._restarts: list[int] = []
         self._threads_from: int | None = None
-        self._error = ""
-        self._flushed = self._readings = self._deep_digests = 0
+        self._flushed = self._readings = 0
         self._is_over = self._is_cut = self._is_replaced = False
 
     def begin(self) -> None:
@@ -144,40 +135,20 @@ class Recorder:
         return self._known.setdefault(id(code), (self._watching(function, path), code))[0]
 
     def note_exception(self, stream: Stream, frame: FrameType, raised: Any) -> None:
-        _, error, traceback = raised
-        self._error = "" if isinstance(error, _CONTROL_FLOW) else describe_error(error)
-        if self._error:
-            inner = traceback and traceback.tb_next
-            while inner and self._path_of(inner.tb_frame.f_code.co_filename) is None:
-                inner = inner.tb_next
-            if not inner or id(error) not in self._origins:
-                self._origins[id(error)], self._raised_in = (stream.number, stream.position), frame.f_globals
-            elif self._escapes and self._escapes[-1][:2] == self._origins[id(error)]:
-                self._escapes.pop()  # It only went through a library, and may yet be caught.
-            self.raised[frame] = self._origins[id(error)], self._error
+        self._exceptions.note(stream, frame, raised)
 
     def leave(self, stream: Stream, frame: FrameType) -> int:
-        origin, error = self.raised.pop(frame)
-        kind = RETURN if frame.f_code.co_code[frame.f_lasti] in _ENDS else UNWIND
-        is_outermost = frame.f_back is None or self._path_of(frame.f_back.f_code.co_filename) is None
-        # A subtest's failure is caught inside its test.
-        if is_outermost and (kind == UNWIND or error.startswith("AssertionError")):
-            self._escapes.append((*origin, stream.number, stream.position, error))
-            del self._escapes[_MOST_ESCAPES // 2 : -_MOST_ESCAPES // 2]
-            if self._deep_digests < _MOST_DEEP_DIGESTS and self._threads_from is None:
-                self._deep_digests += 1
-                found = deep_digest(frame, error, frame.f_globals, self._raised_in)
-                self._output.digests.extend((stream.position, found))
+        kind, found = self._exceptions.leave(stream, frame, wants_digest=self._threads_from is None)
+        if found is not None:
+            self._output.digests.extend((stream.position, found))
         return kind
 
     def sample(self, stream: Stream, frame: FrameType, function: Function, place: int, argument: Any) -> int:
         """Runs at an event's first time, and then ever more seldom."""
         self._greenlets.notice()
         if self._threads_from is None:
-            if place != RAISE:
-                found = digest(frame, argument)
-            else:
-                found = deep_digest(frame, self._error) if self._error else digest(frame, None)
+            error = self._exceptions.error if place == RAISE else ""
+            found = deep_digest(frame, error) if error else digest(frame, None if place == RAISE else argument)
             self._output.digests.extend((stream.position - 1, found))
         total = stream.position if len(self._streams) == 1 else sum(one.position for one in self._streams)
         if total - self._flushed > _FLUSH_EVERY and not self._is_over:
@@ -232,7 +203,7 @@ class Recorder:
                 "python": sys.executable,
                 "functions": [(base, *key) for key, (base, _) in self._blocks.items()],
                 "restarts": self._restarts,
-                "escapes": self._escapes,
+                "escapes": self._exceptions.escapes,
                 "threads_from": self._threads_from,
                 "is_replaced": self._is_replaced,
             }

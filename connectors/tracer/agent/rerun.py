@@ -6,8 +6,9 @@ from signal import SIGKILL, raise_signal
 from types import FrameType
 from typing import Any
 
+from .exceptions import YIELDS
 from .job import Job, RerunJob, WatchedStatement
-from .recorder import YIELDS, Recorder
+from .recorder import Recorder
 from .stream import FIRST_LINE, RAISE, RETURN, UNWIND, Function, Trace
 from .values import Expression, Missing, Reader, Unreadable, first_difference, is_hashing, read, show
 from .writes import WriteLog, Writer

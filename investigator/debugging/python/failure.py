@@ -36,13 +36,14 @@ def find_failure(traces: Mapping[int, Trace], output: str, has_passed: bool, tes
     named = set(re.findall(r"\w+", " ".join(tests or _REPORTS_A_FAILURE.findall(output))))
     candidates = [(process, trace, escape) for process, trace in traces.items() for escape in failures_in(trace)]
     summary = _SUMMARY.search(output)
+    went_on = _REPORTS_A_FAILURE.search(output)  # Then later failures may only follow from the first.
 
     def rank(process: int, trace: Trace, escape: Escape) -> tuple[bool, bool, bool, bool, int, int]:
         function = trace.function(trace.stream_start(escape.stream) + escape.left)
         is_named = function.name.rpartition(".")[2] in named
         is_printed = escape.error[:60] in output
         is_exit = escape.error.startswith("SystemExit")
-        order = -escape.left if is_named else escape.left
+        order = -escape.left if is_named or went_on else escape.left
         return is_named, is_printed and not is_exit, not is_exit, not escape.stream, -process, order
 
     if summary:  # What the runner says nothing of failed no test.

@@ -122,7 +122,7 @@ def _sources(tracer: Tracer, paths: Collection[str], masker: Masker) -> dict[str
     return masked_sources(masker, tracer.workspace.scratch, tracer.tree, paths)
 
 
-def recording_of(run: RecordedRun) -> RunRecording:
+def recording_of(run: RecordedRun, ignored: list[str]) -> RunRecording:
     tracer, debugger = run.tracer, run.debugger
     workspace, masker, summary = tracer.workspace, debugger.masker, debugger.trace.summary
     manifest = RunManifest(
@@ -133,6 +133,7 @@ def recording_of(run: RecordedRun) -> RunRecording:
         process=debugger.reruns.process,
         end=debugger.end,
         files={path: (entry.mode, entry.blob) for path, entry in workspace.scratch.files(tracer.tree).items()},
+        ignored=ignored,
         bytecode=list(tracer.bytecode),
         history=workspace.history,
         sources=dict(debugger.sources),
