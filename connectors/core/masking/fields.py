@@ -34,6 +34,17 @@ _PREFIX = r"(?:[bnerufBNE]{1,2}|_utf8(?:mb4)?|_binary ?|string\(\d+\) )?"
 # As in {"error": "bad token: "}, a quote may end a string and not begin one.
 _ENDS_A_STRING = r"(?:[ ,})\]]{0,20}+$|[})\]]{0,9}+, ?[\\\"'{]| \+ )"
 _OPENING = rf"{_PREFIX}(?P<quote>\"\"(?=\w)|{QUOTE})(?!{_ENDS_A_STRING})"
+_STRING = (
+    r"[bBrRuUfF]{0,2}(?P<quote>(?P<long>\"\"\"|''')|[\"'])"
+    r"(?P<text>(?>(?:(?!(?P=quote))(?(long)\\?(?s:.)|\\?.))*))(?P=quote)(?! ?[:=])"
+)
+_TO_A_STRING = r"(?=[bBrRuUfF]{0,2}[\"'])"
+_WRAPPED = rf"\([ \t]*+\r?\n\s*+{_TO_A_STRING}|(?=[bBrRuUfF]{{0,2}}(?:\"\"\"|''')(?![,\"]))"
+_TYPE = r"[A-Za-z_][\w.]{0,40}+(?:\[[\w.\[\], |]{1,60}\])?(?: \| [\w.]{1,40}+){0,3}"
+# By whether it follows a colon, after which a type may come first.
+_LITERAL_IN_CODE = _WRAPPED, rf"{_WRAPPED}|{_TYPE} = (?:\(\s*+)?{_TO_A_STRING}"
+_JOINT_ANYWHERE = r"\s*+\+\s*+| if [^\n\"']{1,100}? else | or |[ \\]*+\r?\n[ \t]++(?!\"\"\")"
+_JOINT = rf"{_JOINT_ANYWHERE}| ++"
 _CALL = r"(?:[A-Za-z_][\w.:]{0,60}+[(\[] ?){1,3}"
 _LITERAL = rf"(?P<quote>{QUOTE})(?P<text>(?>(?:(?!(?P=quote))\\?.)*))(?:(?P=quote)|$)(?P<is_key> ?(?::|=>))?|[)\]}}\n]"
 _WRAPPER = (
@@ -115,9 +126,14 @@ def _field_at(text: str, match: re.Match[str]) -> _Field | None:
 def _assigned(field: _Field) -> list[Span]:
     if field.read(MASK, field.start):
         return []
+    in_code = field.read(_LITERAL_IN_CODE[field.separator.strip() == ":"], field.start)
+    if in_code and field.read(_STRING, in_code.end()):
+        return _joined(field, in_code.end(), is_in_code=True)
     if opening := field.read(_OPENING, field.start):
         spans = _quoted(field, opening, field.sensitivity)
-        return [] if spans and field.follows_failure and _names_a_secret(field, field.text[slice(*spans[0])]) else spans
+        if spans and field.follows_failure and _names_a_secret(field, field.text[slice(*spans[0])]):
+            return []
+        return spans + [span for span in _joined(field, field.start) if span[0] > opening.end()]
     if field.read(QUOTE, field.start):
         return []
     if field.sensitivity is not Sensitivity.PASSWORD and (scheme := field.read(rf"(?i){SCHEME} ++", field.start)):
@@ -142,6 +158,19 @@ def _assigned(field: _Field) -> list[Span]:
     ):
         return []
     return [_with_more_words(field, bare)]
+
+
+def _joined(field: _Field, start: int, is_in_code: bool = False) -> list[Span]:
+    """The literals of a value in source code, as in `"a" + "b"` or `"a" if test else "b"`."""
+    spans, position = [], start
+    joint = _JOINT if is_in_code or field.separator.endswith(" = ") else _JOINT_ANYWHERE
+    while literal := field.read(_STRING, position):
+        if literal["text"].strip() and values.is_secret(field.sensitivity, literal["text"]):
+            spans.append(literal.span("text"))
+        if not (following := field.read(joint, literal.end())):
+            break
+        position = following.end()
+    return spans
 
 
 def _quoted(field: _Field, opening: re.Match[str], sensitivity: Sensitivity) -> list[Span]:

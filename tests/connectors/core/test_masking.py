@@ -137,6 +137,19 @@ def test_hides_what_frameworks_log_and_leaves_their_errors_whole():
     assert [text for text in masked.values() if mask(text) != text] == []
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        'API_TOKEN = (\n    "«ghx8d7f6g5h4j3»"\n    "«k2l1m0n9b8v7»"\n)\nname = "pear"',
+        'connect(password="«correct-»"\n        "«horse-9»", host="db")',
+        'password = """«correct\nhorse-9»"""\nname = "pear"',
+        'password = "«correct-horse-9»"\n"name" = "pear"',
+    ],
+)
+def test_a_secret_that_source_code_spreads_over_lines_is_hidden_whole(source):
+    assert starred(mask(re.sub("[«»]", "", source))) == re.sub("«.*?»", "*", source, flags=re.DOTALL)
+
+
 @pytest.mark.parametrize("written", [str, quote, json.dumps])
 def test_the_filter_over_a_column_lets_no_line_of_any_rule_past(written):
     texts = [written(re.sub("[«»]", "", line)) for line in LINES]
