@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from connectors.tracer.agent.stream import CALL
 from connectors.tracer.models import Answer, Statement, Writer
 from connectors.tracer.runs import Question, RerunPlan, Tracer
 from connectors.tracer.trace import Trace
 
+_ABOUT_WRITES = ("writers", "difference")
 _THREADS = "other threads or greenlets had begun to run, and they take turns differently in each run"
 _UNPINNED = "so something is not pinned, such as a file, another process, an address or the garbage collector"
-_FINALIZER = "a rerun that noted them made other calls, as when it keeps an object with a finalizer alive"
 
 
 @dataclass(frozen=True)
@@ -51,18 +50,20 @@ class Reruns:
         if self._diverged or not is_in_reach:
             return _refused(questions, self._diverged or _THREADS)
         plan = plain = RerunPlan(self.process, end, questions, {})
-        if reading or any(question.kind in ("writers", "difference") for question in questions):
+        if reading or any(question.kind in _ABOUT_WRITES for question in questions):
             if self.unfollowed:
-                return _refused(questions, self.unfollowed)
+                return self._without_writes(questions)
             reading_from = reading.start if reading else None
             plan = RerunPlan(self.process, end, questions, self.statements, reading_from, all_reads_from)
         runs = self.open_tracer().rerun(summary, plan, *[replace(plain, is_before=True)] * bool(questions))
-        if plan is not plain and runs[0] and self._parts_at_a_call(runs[0], end):
-            self.unfollowed = _FINALIZER
-            return _refused(questions, _FINALIZER)
-        self._diverged = next(filter(None, (self._divergence(run, end) for run in runs)), None)
+        reasons = [self._divergence(run, end) for run in runs]
+        if plan is not plain and (reason := reasons.pop(0)):
+            self.unfollowed = f"{reason}; or noting them kept an object alive that has a finalizer"
+        self._diverged = next(filter(None, reasons), None)
         if self._diverged:
             return _refused(questions, self._diverged)
+        if plan is not plain and self.unfollowed:
+            return self._without_writes(questions)
         self._has_repeated, found = True, [run.summary for run in runs if run]
         unreached = Answer(refused=_THREADS if summary.threads_from is not None else "the rerun did not stop there")
         answers = ([one.answers.get(number, unreached) for one in found] for number in range(len(questions)))
@@ -77,6 +78,11 @@ class Reruns:
     def _limit(self) -> int:
         summary = self.trace.summary
         return summary.lengths[0] if summary.threads_from is None else summary.threads_from
+
+    def _without_writes(self, questions: Sequence[Question]) -> Rerun:
+        values = iter(self.ask([question for question in questions if question.kind not in _ABOUT_WRITES]).answers)
+        refused = Answer(refused=self.unfollowed)
+        return Rerun([refused if question.kind in _ABOUT_WRITES else next(values) for question in questions])
 
     def _divergence(self, rerun: Trace | None, end: int) -> str | None:
         if rerun is None:
@@ -100,11 +106,6 @@ class Reruns:
         if len(differs := np.flatnonzero((own.events[:length] != other[:length]) | (other[:length] >= same))):
             return int(differs[0])
         return length if length <= end and rerun.summary.threads_from is None else None
-
-    def _parts_at_a_call(self, rerun: Trace, end: int) -> bool:
-        """As it does where a finalizer runs at another time."""
-        at = self._other_step(rerun, end)
-        return at is not None and any(CALL in trace.kinds[at : at + 1] for trace in (self.trace, rerun))
 
     def _are_written(self, writers: Sequence[Writer], length: int) -> bool:
         """Whether each is a write that its line has."""
