@@ -37,7 +37,7 @@ def chain_of(
     reached = Slicer(flow, first.reads).reached_from(root, writers)
     if early := _early_reads(reruns, reached, unread):
         reached = Slicer(flow, [*early, *first.reads]).reached_from(root, writers)
-    origin = origin_of(flow, reached, {side.value for side in difference.sides})
+    origin = origin_of(flow, reached, {side.value for side in difference.sides}, scores)
     chosen = _chosen(reached, origin, scores)
     nodes = [_failure(chosen, origin, end, difference), *(step.node for step in chosen[1:])]
     questions = list(map(_question, nodes))

@@ -16,6 +16,8 @@ def suspicion(flow: Flow) -> Suspicion:
     trace = flow.trace
     failed = {trace.stream_start(escape.stream) + escape.left for escape in failures_in(trace)}
     tests = [one.base for one in trace.summary.functions if one.name.rpartition(".")[2].startswith("test")]
+    if not any(trace.function(end).base in tests for end in failed):  # Tests that are made at run time have any name.
+        tests += {trace.function(end).base for end in failed if trace.function(end).name != "<module>"}
     in_failed, in_all, count, end = Counter[int](), Counter[int](), 0, -1
     for call in np.flatnonzero(np.isin(trace.events, tests)).tolist():
         if call > end:
