@@ -180,6 +180,20 @@ def test_of_several_modules_that_cannot_be_collected_the_first_is_followed(tmp_p
     assert recorded(tmp_path, files, PYTEST).error == "OSError: first"
 
 
+@pytest.mark.parametrize(
+    "test",
+    [
+        "def test_it(capsys):\n    shop.greet()\n    assert capsys.readouterr().out == 'Hello'\n",
+        "def test_it():\n    with pytest.raises(OSError) as it:\n        shop.fail()\n    assert it.value.errno\n",
+    ],
+    ids=["output", "an exception"],
+)
+def test_from_what_a_library_observed_it_goes_on_to_the_call_that_was_observed(tmp_path, test):
+    shop = "WORD = 'Bye'\ndef greet():\n    print(WORD)\ndef fail():\n    raise OSError(WORD)\n"
+    chain = recorded(tmp_path, {"shop.py": shop, "test_a.py": f"import pytest, shop\n{test}"}, PYTEST).chain
+    assert "WORD = 'Bye'" in [step.source for step in chain]
+
+
 def test_a_passing_run_has_no_chain(tmp_path):
     result = recorded(tmp_path, ALIAS.replace("-= 10", "-= 0").replace("50_000", "2"))
     assert (result.outcome, result.chain, result.error) == ("passed", [], None)

@@ -136,6 +136,32 @@ def test_the_chain_ends_at_it(tmp_path, name):
     assert recorded(tmp_path, files).chain[-1].source.endswith("# here")
 
 
+@pytest.mark.parametrize(
+    "program",
+    [
+        "rules.register(rules.SKIPPED, 'x')\nwait()\nfound = rules.plural()\nassert found == 'cows'",
+        "wait()\nassert rules.first() == 'cows'",
+    ],
+    ids=["read only by a branch", "filled by an import"],
+)
+def test_a_registry_that_was_filled_long_before_does_not_hide_what_came_earlier(tmp_path, program):
+    rules = """
+        ENDING = "z"
+        SKIPPED, ENDINGS = [], []
+        def register(table, entry):
+            table.append(entry)
+        def plural():
+            if "cow" in SKIPPED:
+                return "cow"
+            return "cow" + ENDING
+        def first():
+            return "cow" + "".join(ENDINGS)
+        register(ENDINGS, ENDING)
+    """
+    files = {"main.py": f"import rules\nfrom waiting import wait\n{program}\n", "rules.py": rules, "waiting.py": WAIT}
+    assert 'ENDING = "z"' in [step.source for step in recorded(tmp_path, files).chain]
+
+
 def test_writes_to_other_entries_are_left_out(tmp_path):
     program = """
         from waiting import wait

@@ -16,7 +16,7 @@ from investigator.domain.recorded_run import ChainStep
 MOST_STEPS = 20
 _READS_FOLLOWED, _ALL_READS_KEPT = 200_000, 20_000  # In events before the failure.
 _MOST_EARLY_READS = 100
-_WORTH_OF_SUSPICION = 12  # In links of the chain.
+_WORTH_OF_SUSPICION = 24  # In links of the chain.
 
 
 def chain_of(

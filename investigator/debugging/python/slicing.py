@@ -11,7 +11,8 @@ from itertools import count, islice
 from connectors.core.grouping import group_by
 from connectors.tracer.agent.stream import UNWIND
 from connectors.tracer.models import Argument, Expression, Read, Writer
-from investigator.debugging.python.flow import OWN_OBJECT, Execution, Flow
+from investigator.analysis.source.kinds import is_test
+from investigator.debugging.python.flow import OWN_OBJECT, Binding, Execution, Flow
 from investigator.domain.recorded_run import Relation
 
 _MOST_NODES, _MOST_OF_A_STATEMENT, _MOST_VARIANTS, _MOST_COMPARED = 1500, 6, 4, 20_000
@@ -111,6 +112,27 @@ class Slicer:
             elif bound and bound.statement.kind != "definition":
                 yield _DATA, _bound(bound, read.root, read)
             yield from self._skipped(execution, binding.event, read.root)
+            if not any(writer.role != "part" for writer in writers) and self._is_an_observer(execution, read, binding):
+                yield from ((_POSSIBLE, node) for node in self._observed(execution, binding))
+
+    def _is_an_observer(self, execution: Execution, read: Read, binding: Binding) -> bool:
+        """Whether it asks what a library has seen, as with `excinfo.value`, `capsys.readouterr()` or a mock's calls."""
+        receivers = (call.receiver.text for call in execution.statement.calls if call.receiver)
+        if not is_test(execution.file) or not (read.expression[0] != "name" or read.text in receivers):
+            return False
+        if (bound := binding.execution) is None:
+            return self.flow.trace.caller(binding.event) is None
+        is_made = bound.frame == execution.frame and bool(bound.statement.calls)
+        return is_made and not len(self.flow.trace.calls_within(bound.start, bound.end))
+
+    def _observed(self, execution: Execution, binding: Binding) -> Iterator[Node]:
+        """The end of the last call of the project's that it can have seen."""
+        flow = self.flow
+        ran = flow.statements_run(execution.frame, binding.event, execution.start)
+        for earlier in islice(flow.executions(execution.frame, execution.start, ran), _MOST_OF_A_STATEMENT):
+            if earlier.start > binding.event and (ends := list(self._returns(earlier, earlier.start, earlier.end))):
+                yield from ends
+                return
 
     def _written(self, writers: Iterable[Writer], read: Read | None) -> Iterator[Node]:
         for writer in writers:
@@ -209,7 +231,8 @@ class Slicer:
         """The branches that could have written it again."""
         statements = self.flow.statements[execution.file]
         for index in self.flow.statements_run(execution.frame, since, execution.start):
-            if text in statements[index].may_bind and statements[index].kind in ("branch", "for"):
+            may_write = any(bound == text or bound.startswith(f"{text}[") for bound in statements[index].may_bind)
+            if may_write and statements[index].kind in ("branch", "for"):
                 yield _CONTROL, _branch(next(self.flow.executions(execution.frame, execution.start, [index])))
 
     def _kind(self, execution: Execution) -> tuple[object, ...]:
