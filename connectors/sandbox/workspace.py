@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -56,12 +56,6 @@ class Workspace:
         self._mounted = self._dependencies_in(checkout.work)
         self._made = [name for name in made.split("\0") if name and name.rstrip("/") not in self._mounted]
         return ran
-
-    def lend(self, names: Iterable[str]) -> None:
-        """More of the clone's own files and folders, read-only. With a set-up, that has to make them."""
-        if self.setup is None:
-            root = self.source.root
-            self._mounted |= {name: root / name for name in names if is_plain(root, name) and (root / name).exists()}
 
     def run(self, tree: str, command: str, again: bool = False) -> CommandResult:
         """The result is cached for each tree and command, unless `again` is set. Raises OutOfTime."""
@@ -155,8 +149,6 @@ def open_workspace(
 
 def _mounts_for(dependencies: Path, work: Path, name: str, room: int) -> dict[str, Path]:
     """Vite cannot start unless it can write to node_modules itself, so there each package is mounted on its own."""
-    if not dependencies.is_dir():
-        return {name: dependencies}
     entries = {entry.name: entry for entry in dependencies.iterdir() if entry.name not in _CACHES}
     if not entries.keys() & {"vite", "vitest"} or len(entries) > room or os.path.lexists(work / name):
         return {name: dependencies}

@@ -19,6 +19,7 @@ import msgspec
 import numpy as np
 
 from connectors.core.text import repair_json
+from connectors.git.repository import TreeEntry
 from connectors.sandbox.bubblewrap import CommandResult, WritablePaths
 from connectors.sandbox.files import map_left, read_left
 from connectors.sandbox.workspace import Workspace
@@ -65,12 +66,23 @@ class Tracer:
     command: str
     seed: int
     bytecode: Sequence[str]  # What each run gets of the project's cache.
+    ignored: Sequence[str] = ()  # Files of the tree that Git ignores. They count as a library's.
 
     @classmethod
     def of(cls, workspace: Workspace, tree: str, command: str) -> Self:
         """For a new recording."""
         bytecode = cached_bytecode(workspace.source.root, workspace.scratch.files(tree))
         return cls(workspace, tree, command, secrets.randbits(48), bytecode)
+
+    def with_ignored(self, files: Mapping[str, TreeEntry]) -> Self:
+        """Its tree gains those that it lacks."""
+        added = {path: entry for path, entry in files.items() if path not in self._files}
+        tree = self.workspace.scratch.tree_with(self.tree, added) if added else self.tree
+        return replace(self, tree=tree, ignored=list(added))
+
+    def at(self, commit: str) -> Self:
+        files = self.workspace.scratch.files(self.tree)
+        return replace(self, tree=commit, ignored=()).with_ignored({path: files[path] for path in self.ignored})
 
     def record(self) -> tuple[CommandResult, dict[int, Trace]]:
         """With a trace for each Python process, by its number."""
@@ -125,7 +137,7 @@ class Tracer:
 
     @cached_property
     def _files(self) -> frozenset[str]:
-        return frozenset(self.workspace.scratch.files(self.tree))
+        return frozenset(self.workspace.scratch.files(self.tree)).difference(self.ignored)
 
     @contextmanager
     def _checkout(self, rerun: RerunJob | None = None) -> Iterator[tuple[WritablePaths, Path]]:

@@ -55,13 +55,14 @@ def record(
             result = built.manifest.result.model_copy(update={"gaps": [*built.manifest.result.gaps, *gaps]})
             replace(built, manifest=built.manifest.model_copy(update={"result": result})).save(out)
             return result
-        workspace.lend(ignored := ignored_modules(workspace.source.root, workspace.scratch.files(workspace.base)))
-        tracer = Tracer.of(workspace, workspace.base, command)
+        # A set-up has to make them itself.
+        ignored = {} if workspace.setup else ignored_modules(workspace.scratch, workspace.source.root, workspace.base)
+        tracer = Tracer.of(workspace, workspace.base, command).with_ignored(ignored)
         run = record_python(tracer, settings.masker, on_step)
         if commit:
             on_step("comparing with the good commit")
             run.debugger.result = compared_with(run, commit)
-        recording_of(run, ignored).save(out)
+        recording_of(run).save(out)
     return run.debugger.result
 
 
@@ -103,8 +104,9 @@ def open_run(folder: Path, settings: Settings) -> Iterator[Debugger]:
         @cache
         def open_tracer() -> Tracer:
             workspace = open_workspace(is_prepared=True)
-            workspace.lend(set(manifest.ignored) & set(ignored_modules(workspace.source.root, manifest.files)))
-            return Tracer(workspace, workspace.base, manifest.command, manifest.seed, manifest.bytecode)
+            return Tracer(
+                workspace, workspace.base, manifest.command, manifest.seed, manifest.bytecode, manifest.ignored
+            )
 
         if manifest.language == "native":
             yield open_native(recording, lambda: open_workspace(is_prepared=False), stack, settings)

@@ -61,4 +61,6 @@ def masked_source(masker: Masker, text: str) -> str:
     if masked.count("\n") + 1 == len(lines):
         return masked
     kept = set(masked.split("\n"))
-    return "\n".join(line if line in kept else "[masked]" for line in lines)
+    # A secret within a line keeps its own mask, by which it is known under other names.
+    singly = (line if line in kept else masker.text(line) for line in lines)
+    return "\n".join(line if line in kept else "[masked]" for line in singly)

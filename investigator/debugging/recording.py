@@ -46,7 +46,7 @@ class RunManifest(BaseModel, frozen=True):
     process: int = 0
     end: int
     files: dict[_OwnPath, tuple[_Mode, _Blob]]  # The mode and the Git id of each file, as it ran.
-    ignored: list[_OwnPath] = []  # The modules that Git ignores, and that the run was lent.
+    ignored: list[_OwnPath] = []  # Those of its files that Git ignores.
     bytecode: list[_OwnPath] = []  # The files of the project's cache that the run was given.
     history: History | None = None  # A rerun sees the same commit and tags, whatever has been committed since.
     sources: dict[str, str]  # Of the files that were executed, masked.

@@ -1,16 +1,16 @@
 """The files of a run: taken from a folder as they are, and put together again for a rerun."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from connectors.git.repository import SUBMODULE, GitError, Repository, TreeEntry
+from connectors.git.repository import FILE, SUBMODULE, GitError, Repository, TreeEntry
 from connectors.git.scratch import ScratchRepository
+from connectors.sandbox.files import is_plain
 from investigator.debugging.debugger import Refused
 from investigator.domain import wording
 
-_MOST_LENT = 1000
 _NEVER_SOURCE = (".git", ".venv/", "venv/", "node_modules/", "__pycache__/", "*.pyc", ".pytest_cache/", ".tox/")
 
 
@@ -28,13 +28,22 @@ def working_tree(scratch: ScratchRepository, source: Repository, head: str | Non
     return scratch.text("write-tree")
 
 
-def ignored_modules(root: Path, files: Collection[str]) -> list[str]:
+def ignored_modules(scratch: ScratchRepository, root: Path, tree: str) -> dict[str, TreeEntry]:
     """Builds leave them among the source, as with `_version.py` or an extension, and the rest cannot run without."""
+    files = scratch.files(tree)
     folders = {Path(path).parent for path in files if path.endswith(".py")}
-    found = (one for folder in folders for pattern in ("*.py", "*.so") for one in (root / folder).glob(pattern))
-    metadata = (one for folder in ("", "src") for one in (root / folder).glob("*.egg-info"))
-    names = {str(one.relative_to(root)) for one in (*found, *metadata)} - {*files, *map(os.path.dirname, files)}
-    return sorted(names)[:_MOST_LENT]
+    found = [one for folder in folders for pattern in ("*.py", "*.so") for one in (root / folder).glob(pattern)]
+    found += (one for folder in ("", "src") for one in (root / folder).glob("*.egg-info/*"))
+    names = sorted({str(one.relative_to(root)) for one in found} - files.keys())
+    return _stored(scratch, root, [name for name in names if is_plain(root, name)])
+
+
+def _stored(scratch: ScratchRepository, root: Path, names: Iterable[str]) -> dict[str, TreeEntry]:
+    """Those that can be read, in one call."""
+    files = {name: root / name for name in names if str(root / name).isprintable()}
+    readable = {name: file for name, file in files.items() if os.access(file, os.R_OK) and file.is_file()}
+    blobs = scratch.store_files(list(readable.values()))
+    return {name: TreeEntry(FILE, blob) for name, blob in zip(readable, blobs, strict=True)}
 
 
 def _own_ignores(source: Repository) -> Iterator[str]:
@@ -58,19 +67,13 @@ def recorded_tree(
     missing = [
         path for path, kind in zip(entries, found, strict=False) if kind != "blob" and entries[path].mode != SUBMODULE
     ]
-    # Most are still as they were, and one call stores them all.
-    plain = [path for path in missing if _is_readable(root / path) and str(root / path).isprintable()]
-    stored = dict(zip(plain, scratch.store_files([root / path for path in plain]), strict=True))
-    others = (path for path in missing if stored.get(path) != entries[path].blob)
+    stored = _stored(scratch, root, missing)  # Most are still as they were.
+    others = (path for path in missing if path not in stored or stored[path].blob != entries[path].blob)
     lost = [path for path in others if not _restored(scratch, root / path, entries[path], sources.get(path))]
     if lost:
         raise Refused(f"the run cannot be repeated, since {wording.listed(lost)} in {root} changed or went")
     scratch.run("read-tree", "--empty")
     return scratch.tree_with(scratch.text("write-tree"), entries)
-
-
-def _is_readable(file: Path) -> bool:
-    return os.access(file, os.R_OK) and file.is_file()
 
 
 def _restored(scratch: ScratchRepository, file: Path, entry: TreeEntry, source: str | None) -> bool:

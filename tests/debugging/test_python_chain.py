@@ -194,6 +194,47 @@ def test_from_what_a_library_observed_it_goes_on_to_the_call_that_was_observed(t
     assert "WORD = 'Bye'" in [step.source for step in chain]
 
 
+DECORATED = """\
+    import functools
+
+    def retried(test):
+        return functools.wraps(test)(lambda: test())
+
+    @retried
+    def test_price():
+        price = 5
+        assert not price
+"""
+LOGGED = """\
+    import logging, weakref
+
+    def clean_up():
+        logging.error("ERROR: pear (1)", exc_info=OSError("early"))
+        raise OSError("early")
+
+    weakref.finalize(set(), clean_up)
+    price = 5
+    raise ValueError(price)
+"""
+
+
+@pytest.mark.parametrize(
+    ("program", "command"),
+    [
+        (DECORATED, f"{PYTEST} --tb=no"),
+        (
+            DECORATED.replace("@retried", "@__import__('pytest').fixture(autouse=True)") + "    def test(): pass",
+            f"{PYTEST} --tb=short",
+        ),
+        (LOGGED, f"{PYTHON} test_a.py"),
+        ("price = 5\nprint('ERROR: pear (5)')\nraise SystemExit(price)\n", f"{PYTHON} test_a.py"),
+    ],
+    ids=["a decorated test", "a fixture's short traceback", "an error that was only logged", "a script's own message"],
+)
+def test_the_failure_is_found_however_it_is_reported(tmp_path, program, command):
+    assert "price = 5" in [step.source for step in recorded(tmp_path, {"test_a.py": program}, command).chain]
+
+
 def test_a_passing_run_has_no_chain(tmp_path):
     result = recorded(tmp_path, ALIAS.replace("-= 10", "-= 0").replace("50_000", "2"))
     assert (result.outcome, result.chain, result.error) == ("passed", [], None)

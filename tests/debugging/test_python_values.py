@@ -270,6 +270,9 @@ def test_a_command_that_runs_none_of_the_code_says_why(tmp_path):
 
 def test_a_secret_stays_masked_under_another_name(tmp_path):
     program = """\
+        SECRET_KEY = '''over-two
+        lines-7'''
+
         def connect(password):
             given = [password]
             assert given == [], given
@@ -319,6 +322,22 @@ def test_a_clock_that_is_not_pinned_gives_no_value_though_no_digest_saw_it(tmp_p
         force_setattr(summary, "began", summary.began - 60)  # As if it were opened later.
         with pytest.raises(Refused, match="two reruns gave different values"):
             run.value(run.runs("main.py", 4)[5], "now")
+
+
+def test_a_wait_with_a_timeout_lasts_as_long_at_the_earlier_time(tmp_path):
+    program = """\
+        import multiprocessing, os, time
+        done = multiprocessing.Semaphore(0)
+        if not os.fork():
+            time.sleep(0.1)
+            done.release()
+            os._exit(0)
+        got = done.acquire(timeout=30)
+        raise ValueError
+    """
+    with debugging(tmp_path, program) as run:
+        force_setattr(run.trace.summary, "began", run.trace.summary.began - 60)
+        assert run.value(run.end, "got") == "True"
 
 
 def test_a_value_that_is_refused_is_not_taken_for_a_removed_one(tmp_path):

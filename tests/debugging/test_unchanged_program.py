@@ -5,6 +5,9 @@ import subprocess
 import pytest
 
 from connectors.tracer import runs
+from investigator.debugging.api import open_run
+from investigator.debugging.debugger import Refused
+from investigator.domain.settings import Settings
 from tests.support.recorded_runs import debugging, recorded
 from tests.support.repos import PYTHON, Repo
 
@@ -28,6 +31,12 @@ PROGRAM = """\
     assert not realpath.called
     for pinned in (datetime.datetime.now, datetime.date.today, os.urandom, time.time):
         assert pickle.loads(pickle.dumps(pinned)) == pinned
+    def keep():
+        sys._getframe(1).f_locals["kept"] = 1
+    def caller():
+        keep()
+        return locals()["kept"]
+    assert caller()
     number = min(1e999, random.Random().random())
     raise ValueError(number)
 """
@@ -74,11 +83,15 @@ def test_what_git_ignores_is_not_copied(tmp_path, monkeypatch, where):
 def test_modules_that_a_build_made_are_there_though_git_ignores_them_and_are_not_stored(tmp_path):
     files = {
         ".gitignore": "_version.py\n*.egg-info\n",
-        "shop/__init__.py": "from ._version import NUMBER\n",
-        "shop/_version.py": "NUMBER = 7  # Generated.\n",
+        "shop/__init__.py": "from ._version import NUMBER, PASSWORD\nGIVEN = [PASSWORD]\n",
+        "shop/_version.py": "NUMBER = 7  # Generated.\nPASSWORD = 'correct-horse-9'\n",
         "shop.egg-info/PKG-INFO": "Name: shop\nVersion: 8\n",
         "main.py": "import importlib.metadata as m, shop\nboth = shop.NUMBER, m.version('shop')\nassert 0\n",
     }
-    with debugging(tmp_path, files) as run:
+    with debugging(tmp_path, files, command=f"touch shop/_version.py && {PYTHON} main.py") as run:
         assert run.value(run.end, "both") == "(7, '8')"
+        assert run.value(run.end, "shop.GIVEN").startswith("['[secret#")
     assert "Generated" not in (tmp_path / "run" / "run.json").read_text()
+    (tmp_path / "project/shop/_version.py").write_text("NUMBER = PASSWORD = 9\n")
+    with open_run(tmp_path / "run", Settings()) as run, pytest.raises(Refused, match=r"_version\.py in .* changed"):
+        run.value(run.end, "both")

@@ -40,11 +40,11 @@ _STRING = (
 )
 _TO_A_STRING = r"(?=[bBrRuUfF]{0,2}[\"'])"
 _WRAPPED = rf"\([ \t]*+\r?\n\s*+{_TO_A_STRING}|(?=[bBrRuUfF]{{0,2}}(?:\"\"\"|''')(?![,\"]))"
-_TYPE = r"[A-Za-z_][\w.]{0,40}+(?:\[[\w.\[\], |]{1,60}\])?(?: \| [\w.]{1,40}+){0,3}"
+_TYPE = r"[A-Za-z_][\w.]{0,40}+(?:\[[\w.\[\], |]{1,60}\])?(?: \| None)?"
 # By whether it follows a colon, after which a type may come first.
 _LITERAL_IN_CODE = _WRAPPED, rf"{_WRAPPED}|{_TYPE} = (?:\(\s*+)?{_TO_A_STRING}"
-_JOINT_ANYWHERE = r"\s*+\+\s*+| if [^\n\"']{1,100}? else | or |[ \\]*+\r?\n[ \t]++(?!\"\"\")"
-_JOINT = rf"{_JOINT_ANYWHERE}| ++"
+_JOINT_ANYWHERE = r"\s*+\+\s*+| if [^\n\"']{1,100}? else | or "
+_JOINT = rf"{_JOINT_ANYWHERE}|[ \\]*+\r?\n[ \t]++(?!\"\"\")| ++"
 _CALL = r"(?:[A-Za-z_][\w.:]{0,60}+[(\[] ?){1,3}"
 _LITERAL = rf"(?P<quote>{QUOTE})(?P<text>(?>(?:(?!(?P=quote))\\?.)*))(?:(?P=quote)|$)(?P<is_key> ?(?::|=>))?|[)\]}}\n]"
 _WRAPPER = (
@@ -163,7 +163,8 @@ def _assigned(field: _Field) -> list[Span]:
 def _joined(field: _Field, start: int, is_in_code: bool = False) -> list[Span]:
     """The literals of a value in source code, as in `"a" + "b"` or `"a" if test else "b"`."""
     spans, position = [], start
-    joint = _JOINT if is_in_code or field.separator.endswith(" = ") else _JOINT_ANYWHERE
+    is_argument = field.separator == "=" and compiled(r"(?:\(|,)\s*\Z").search(field.before)
+    joint = _JOINT if is_in_code or is_argument or field.separator.endswith(" = ") else _JOINT_ANYWHERE
     while literal := field.read(_STRING, position):
         if literal["text"].strip() and values.is_secret(field.sensitivity, literal["text"]):
             spans.append(literal.span("text"))

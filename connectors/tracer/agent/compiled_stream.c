@@ -22,11 +22,11 @@ typedef struct {
 
 /* A code object and its `Function`, unpacked. The observer keeps the function alive. */
 typedef struct {
-    PyObject *code, *function /* NULL for a library's. */;
+    PyObject *code, *function /* NULL for a library's. */, *copied;
     int *left;
     const char *watched;
     unsigned base, first_line, size;
-    int is_resumable, has_copied_locals;
+    int is_resumable;
 } Slot;
 
 typedef struct {
@@ -130,8 +130,8 @@ static Slot *slot_for(Stream *self, PyObject *code) {
 static int unpack(PyObject *function, Slot *slot) {
     Py_buffer left;
     PyObject *name, *watched; /* Not with `y#`, which the headers of 3.13 compile to a call that fails in 3.12. */
-    if (!PyArg_ParseTuple(function, "IIppUw*S", &slot->base, &slot->first_line, &slot->is_resumable,
-                          &slot->has_copied_locals, &name, &left, &watched))
+    if (!PyArg_ParseTuple(function, "IIpO!Uw*S", &slot->base, &slot->first_line, &slot->is_resumable,
+                          &PyTuple_Type, &slot->copied, &name, &left, &watched))
         return -1;
     slot->function = function;
     slot->watched = PyBytes_AsString(watched);
@@ -210,11 +210,14 @@ static int holds(PyObject *frames, PyFrameObject *frame) {
 }
 
 /* Before 3.13, reading `f_locals` leaves a copy in the frame, which keeps objects alive and adds to their references. */
-static int release_locals(Stream *self, PyFrameObject *frame) {
-    PyObject *copy = PyObject_GetAttr((PyObject *)frame, self->f_locals);
-    if (copy && PyDict_CheckExact(copy) && Py_REFCNT(copy) == 2) /* Else the program has it too. */
-        PyDict_Clear(copy);
-    return status_of(copy);
+static int release_locals(Stream *self, PyFrameObject *frame, PyObject *names) {
+    PyObject *copy = PyTuple_Size(names) ? PyObject_GetAttr((PyObject *)frame, self->f_locals) : Py_NewRef(Py_None);
+    int failed = 0, is_ours = copy && PyDict_CheckExact(copy) && Py_REFCNT(copy) == 2; /* Else the program has it too. */
+    for (Py_ssize_t index = 0; is_ours && !failed && index < PyTuple_Size(names); index++) {
+        PyObject *name = PyTuple_GetItem(names, index);
+        failed = PyDict_GetItem(copy, name) && PyDict_DelItem(copy, name);
+    }
+    return status_of(copy) || failed ? -1 : 0;
 }
 
 static int on_event(Stream *self, PyFrameObject *frame, int what, PyObject *argument, int is_direct) {
@@ -254,7 +257,7 @@ static int on_event(Stream *self, PyFrameObject *frame, int what, PyObject *argu
     if (is_visited && status_of(tell(self, "visit", "(OOlO)", frame, own->function, place, argument)))
         return -1;
     /* After a tracer in Python, the copy is written back to the variables. */
-    return (is_sampled || is_visited) && own->has_copied_locals && is_direct ? release_locals(self, frame) : 0;
+    return (is_sampled || is_visited) && is_direct ? release_locals(self, frame, own->copied) : 0;
 }
 
 static int handle(Stream *self, PyFrameObject *frame, int what, PyObject *argument, int is_direct) {

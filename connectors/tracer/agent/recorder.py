@@ -27,7 +27,7 @@ if CAN_LOAD_COMPILED:
     with suppress(ImportError):
         from .compiled_stream import Stream
 
-_IS_A_FUNCTION, _USING_LOCALS = 0x01, {"locals", "vars", "exec", "eval", "f_locals"}
+_IS_A_FUNCTION = 0x01
 _RESUMABLE = 0x20 | 0x80 | 0x200  # Generators, coroutines and asynchronous generators.
 _DIGEST_EVERY = 16, 4096  # The factor by which a line's digests grow apart, and the most runs between two.
 _MOST_READINGS = 1_000_000
@@ -130,8 +130,8 @@ class Recorder:
                 self._apart += self._blocks[key][1]
         base, left = self._blocks[key]
         is_copy = sys.version_info < (3, 13) and code.co_flags & _IS_A_FUNCTION
-        kinds = bool(code.co_flags & _RESUMABLE), bool(is_copy) and _USING_LOCALS.isdisjoint(code.co_names)
-        function = Function(base, first, *kinds, code.co_name, left, bytes(len(left)))
+        copied = (*code.co_varnames, *code.co_cellvars, *code.co_freevars) if is_copy else ()
+        function = Function(base, first, bool(code.co_flags & _RESUMABLE), copied, code.co_name, left, bytes(len(left)))
         return self._known.setdefault(id(code), (self._watching(function, path), code))[0]
 
     def note_exception(self, stream: Stream, frame: FrameType, raised: Any) -> None:

@@ -22,7 +22,7 @@ class Function(NamedTuple):
     base: int
     first_line: int
     is_resumable: bool
-    has_copied_locals: bool  # Its `f_locals` is a copy, for which it has no use of its own.
+    copied: tuple[str, ...]  # Its variables, if `f_locals` is a copy of them.
     name: str
     left: "array[int]"  # For each number of its block, how often it comes until its next sample.
     watched: bytes  # For each, whether it is always visited.

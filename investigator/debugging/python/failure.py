@@ -10,7 +10,9 @@ from connectors.tracer.trace import Trace
 
 _NO_FAILURE = re.compile(r"(Skipped|SkipTest|XFailed|SystemExit: (0|None)|SystemExit$|CancelledError)\b")
 _REPORTS_A_FAILURE = re.compile(r"^(?:FAILED|ERROR|FAIL)\b.*|^_+ .* _+$|.*\.py::.* (?:FAILED|ERROR)", re.MULTILINE)
-_SUMMARY = re.compile(r"^(?:(?:FAILED|ERROR) \S+::|(?:FAIL|ERROR): \S+ \(|INTERNALERROR> \w+Error\b).*", re.MULTILINE)
+_PYTEST_SUMMARY = re.compile(r"^(?:(?:FAILED|ERROR) \S+(?:::|\.py\b)|INTERNALERROR> \w+Error\b).*", re.MULTILINE)
+_UNITTEST_SUMMARY = re.compile(r"^(?:FAIL|ERROR): \S+ \(.*", re.MULTILINE)
+_UNITTEST_RAN = re.compile(r"^Ran \d+ tests? in ", re.MULTILINE)
 _FAILED_SET_UP = re.compile(r"^_+ ERROR at (?:setup|teardown) of (?:\w+\.)*(\w+)", re.MULTILINE)
 
 
@@ -35,28 +37,51 @@ def find_failure(traces: Mapping[int, Trace], output: str, has_passed: bool, tes
     """
     named = set(re.findall(r"\w+", " ".join(tests or _REPORTS_A_FAILURE.findall(output))))
     candidates = [(process, trace, escape) for process, trace in traces.items() for escape in failures_in(trace)]
-    summary = _SUMMARY.search(output)
-    went_on = _REPORTS_A_FAILURE.search(output)  # Then later failures may only follow from the first.
+    summary = _PYTEST_SUMMARY.search(output) or (_UNITTEST_RAN.search(output) and _UNITTEST_SUMMARY.search(output))
 
     def rank(process: int, trace: Trace, escape: Escape) -> tuple[bool, bool, bool, bool, int, int]:
-        function = trace.function(trace.stream_start(escape.stream) + escape.left)
-        is_named = function.name.rpartition(".")[2] in named
+        is_named = _test_of(trace, escape, named) is not None
         is_printed = escape.error[:60] in output
         is_exit = escape.error.startswith("SystemExit")
-        order = -escape.left if is_named or went_on else escape.left
+        # A runner goes on, and its later failures may only follow from the first. A program ends at its last.
+        order = -escape.left if is_named or summary else escape.left
         return is_named, is_printed and not is_exit, not is_exit, not escape.stream, -process, order
 
     if summary:  # What the runner says nothing of failed no test.
-        candidates = [one for one in candidates if rank(*one)[0] or one[2].error.partition(":")[0] in output]
+        candidates = [one for one in candidates if _is_mentioned(one[2], output) or _test_of(*one[1:], named)]
     if has_passed or not candidates:
         process = max(traces, key=lambda process: len(traces[process].events))
         reported = summary[0] if summary and not has_passed else None
         return Failure(process, _last_step(traces[process]), None, reported=reported)
     process, trace, escape = max(candidates, key=lambda candidate: rank(*candidate))
-    start = trace.stream_start(escape.raised_in)
-    name = trace.function(trace.stream_start(escape.stream) + escape.left).name.rpartition(".")[2]
     set_up = _FAILED_SET_UP.search(output)
-    return Failure(process, start + escape.raised, escape.error, name if name in named else set_up and set_up[1])
+    test = _test_of(trace, escape, named) or (set_up and set_up[1])
+    return Failure(process, trace.stream_start(escape.raised_in) + escape.raised, escape.error, test)
+
+
+def _test_of(trace: Trace, escape: Escape, named: Collection[str]) -> str | None:
+    """The function that it left, or a test under that one's decorator or hook, if the runner names it."""
+    if not named:
+        return None
+    if (name := _name_at(trace, trace.stream_start(escape.stream) + escape.left)) in named:
+        return name
+    event: int | None = trace.stream_start(escape.raised_in) + escape.raised
+    left = trace.call(trace.stream_start(escape.stream) + escape.left)
+    while event is not None and event > left:
+        if (name := _name_at(trace, event)).startswith("test") and name in named:
+            return name
+        event = trace.caller(event)
+    return None
+
+
+def _name_at(trace: Trace, event: int) -> str:
+    return trace.function(event).name.rpartition(".")[2]
+
+
+def _is_mentioned(escape: Escape, output: str) -> bool:
+    """A short traceback has only the message of an assertion, and other messages may be printed in their own way."""
+    kind, _, message = escape.error.partition(": ")
+    return kind in output or bool(message and message[:40] in output)
 
 
 def failures_in(trace: Trace) -> list[Escape]:

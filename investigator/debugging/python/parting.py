@@ -1,7 +1,7 @@
 """Where a failing run first parts from a run of the same command on a good commit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -46,7 +46,7 @@ def _comparison(run: RecordedRun, commit: str) -> "_Comparison":
     """Raises _NotComparable."""
     if run.ran.passed:
         raise _NotComparable("the command passed")
-    trace, end, tracer = run.debugger.trace, run.debugger.end, replace(run.tracer, tree=commit)
+    trace, end, tracer = run.debugger.trace, run.debugger.end, run.tracer.at(commit)
     stack = run.debugger.stack(end)
     root = next((place for place in stack if place.function.rpartition(".")[2] in (run.test, "<module>")), stack[-1])
     frame = trace.frame(root.step)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -105,7 +105,7 @@ def _record(
     result = RunResult(outcome="passed" if ran.passed else "failed", steps=trace.steps)
     reruns = Reruns(trace, failure.process, failure.event, lambda: tracer)
     sources = _sources(tracer, trace.files, masker)
-    masker = masker.knowing(sources.values())
+    masker = _knowing(tracer, masker, sources)
     debugger, chain = PythonDebugger(result, trace, sources, reruns, lambda: masker), list[ChainStep]()
     if not ran.passed and not failure.is_elsewhere:
         on_step("following the values")
@@ -122,7 +122,13 @@ def _sources(tracer: Tracer, paths: Collection[str], masker: Masker) -> dict[str
     return masked_sources(masker, tracer.workspace.scratch, tracer.tree, paths)
 
 
-def recording_of(run: RecordedRun, ignored: list[str]) -> RunRecording:
+def _knowing(tracer: Tracer, masker: Masker, sources: Mapping[str, str]) -> Masker:
+    """What Git ignores is not stored, but is where many projects keep their secrets."""
+    ignored = _sources(tracer, [path for path in tracer.ignored if path.endswith(".py")], masker)
+    return masker.knowing([*sources.values(), *ignored.values()])
+
+
+def recording_of(run: RecordedRun) -> RunRecording:
     tracer, debugger = run.tracer, run.debugger
     workspace, masker, summary = tracer.workspace, debugger.masker, debugger.trace.summary
     manifest = RunManifest(
@@ -133,7 +139,7 @@ def recording_of(run: RecordedRun, ignored: list[str]) -> RunRecording:
         process=debugger.reruns.process,
         end=debugger.end,
         files={path: (entry.mode, entry.blob) for path, entry in workspace.scratch.files(tracer.tree).items()},
-        ignored=ignored,
+        ignored=list(tracer.ignored),
         bytecode=list(tracer.bytecode),
         history=workspace.history,
         sources=dict(debugger.sources),
@@ -157,7 +163,7 @@ def open_python(recording: RunRecording, open_tracer: Callable[[], Tracer], mask
     def open_masker() -> Masker:
         """The recording's own masks may have had another key."""
         with_secrets = [path for path, text in manifest.sources.items() if is_masked(text)]
-        return masker.knowing(_sources(open_tracer(), with_secrets, masker).values())
+        return _knowing(open_tracer(), masker, _sources(open_tracer(), with_secrets, masker))
 
     return PythonDebugger(manifest.result, trace, manifest.sources, reruns, open_masker)
 

@@ -5,6 +5,7 @@
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <sys/time.h>
 #include <time.h>
@@ -29,14 +30,25 @@ int clock_gettime(clockid_t clock, struct timespec *now) {
     return failed;
 }
 
-int gettimeofday(struct timeval *told, void *zone) {
+/* Under another name, since its declaration differs between versions of the C library. */
+int time_of_day(struct timeval *told, void *zone) __asm__("gettimeofday");
+int time_of_day(struct timeval *told, void *zone) {
     struct timespec now;
     int failed = clock_gettime(CLOCK_REALTIME, &now);
-    *told = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
+    if (told)
+        *told = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
     return failed;
 }
 
 int timespec_get(struct timespec *now, int base) { return base == TIME_UTC && !clock_gettime(CLOCK_REALTIME, now); }
+
+/* The waits of `multiprocessing` end at a time of day, which the kernel reads from the true clock. */
+int sem_timedwait(sem_t *semaphore, const struct timespec *until) {
+    static int (*real)(sem_t *, const struct timespec *);
+    if (!real)
+        real = dlsym(RTLD_NEXT, "sem_timedwait");
+    return real(semaphore, &(struct timespec){until->tv_sec + seconds_back, until->tv_nsec});
+}
 
 time_t time(time_t *told) {
     struct timespec now;
