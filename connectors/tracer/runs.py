@@ -92,7 +92,8 @@ class Tracer:
     def rerun(self, recorded: Summary, *plans: RerunPlan) -> list[Trace | None]:
         """They run at the same time."""
         with ExitStack() as stack, ThreadPoolExecutor(len(plans)) as pool:
-            places = (stack.enter_context(self._checkout_for(recorded, plan)) for plan in plans)
+            checkouts = (self._checkout(_job_of(recorded, plan), _seconds_back(recorded, plan)) for plan in plans)
+            places = map(stack.enter_context, checkouts)
             runs = list(pool.map(lambda place: self._run(*place), places))
             return [traces.get(plan.process) for plan, (_, traces) in zip(plans, runs, strict=True)]
 
@@ -114,7 +115,9 @@ class Tracer:
         assert self.workspace.sandbox is not None
         before = (
             # Unlike an alarm, this signal is not the program's to use, and other processes ignore it.
-            f"( (sleep {self.workspace.sandbox.seconds * _SAVING_AT:.3f}; kill -s URG -- -1) >/dev/null 2>&1 & )\n"
+            # The shell waits until `sleep` has begun, so the program has the same process id in each run.
+            f": $( (sleep {self.workspace.sandbox.seconds * _SAVING_AT:.3f} >/dev/null & exec >/dev/null; wait;"
+            " kill -s URG -- -1) 2>/dev/null & )\n"
             f'export PYTHONHASHSEED="${{PYTHONHASHSEED:-{self.seed % 2**32}}}"\n'
             f'export PYTHONPATH="{_INSIDE}${{PYTHONPATH:+:$PYTHONPATH}}"\n'
         )
@@ -125,22 +128,12 @@ class Tracer:
         traces = {number: _trace_in(folder, f"out/{number}", began, ran.seconds) for number in numbers}
         return ran, {number: trace for number, trace in traces.items() if trace}
 
-    @contextmanager
-    def _checkout_for(self, recorded: Summary, plan: RerunPlan) -> Iterator[tuple[WritablePaths, Path]]:
-        with self._checkout(_job_of(recorded, plan)) as (checkout, folder):
-            if not (plan.is_before and (folder / _CLOCK).exists()):
-                yield checkout, folder
-                return
-            start = recorded.began - 2 * recorded.seconds  # It may be slower, and must not catch up.
-            (folder / "seconds-back").write_text(str(ceil(time.time() - start)))
-            yield replace(checkout, preloaded=f"{_INSIDE}/{_CLOCK}"), folder
-
     @cached_property
     def _files(self) -> frozenset[str]:
         return frozenset(self.workspace.scratch.files(self.tree)).difference(self.ignored)
 
     @contextmanager
-    def _checkout(self, rerun: RerunJob | None = None) -> Iterator[tuple[WritablePaths, Path]]:
+    def _checkout(self, rerun: RerunJob | None = None, seconds_back: int = 0) -> Iterator[tuple[WritablePaths, Path]]:
         with self.workspace.checkout(self.tree) as checkout:
             folder = checkout.spare / _INSIDE.lstrip("/")
             shutil.copytree(_AGENT, folder / "_investigator_agent")
@@ -152,10 +145,18 @@ class Tracer:
                 "files": self._files,
                 "seed": self.seed,
                 "most_events": MOST_EVENTS,
+                "seconds_back": seconds_back,
                 "rerun": rerun,
             }
             (folder / "job").write_bytes(marshal.dumps(dict(job), 4))
-            yield checkout, folder
+            (folder / "seconds-back").write_text(str(seconds_back))
+            is_preloading = seconds_back and (folder / _CLOCK).exists()
+            yield replace(checkout, preloaded=f"{_INSIDE}/{_CLOCK}" if is_preloading else ""), folder
+
+
+def _seconds_back(recorded: Summary, plan: RerunPlan) -> int:
+    start = recorded.began - 2 * recorded.seconds  # It may be slower, and must not catch up.
+    return ceil(time.time() - start) if plan.is_before else 0
 
 
 def _job_of(recorded: Summary, plan: RerunPlan) -> RerunJob:

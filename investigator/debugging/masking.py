@@ -42,10 +42,10 @@ def _masked_step(masker: Masker, step: ChainStep) -> ChainStep:
     return step.model_copy(update=masked)
 
 
-def masked_sources(masker: Masker, repository: Repository, tree: str, paths: Collection[str]) -> dict[str, str]:
+def read_sources(repository: Repository, tree: str, paths: Collection[str]) -> dict[str, str]:
     files = {path: entry for path, entry in repository.files(tree).items() if path in paths}
     texts = (_decoded(data).replace("\r\n", "\n") for data in repository.read_all(list(files.values())))
-    return {path: masked_source(masker, text) for path, text in zip(files, texts, strict=True)}
+    return dict(zip(files, texts, strict=True))
 
 
 def _decoded(source: bytes) -> str:

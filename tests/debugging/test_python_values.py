@@ -307,13 +307,18 @@ def test_showing_a_value_calls_none_of_its_code():
 
 @pytest.mark.parametrize(
     "clock",
-    ["sqlite3.connect('').execute(\"select strftime('%s')\").fetchone()[0]", "subprocess.getoutput('date +%s')"],
+    [
+        "sqlite3.connect('').execute(\"select strftime('%s')\").fetchone()[0]",
+        "subprocess.getoutput('date +%s')",
+        "os.times().elapsed",
+        "subprocess.check_output([sys.executable, '-c', 'import time; print(int(time.monotonic()))'])",
+    ],
 )
 def test_a_clock_that_is_not_pinned_gives_no_value_though_no_digest_saw_it(tmp_path, clock):
     program = f"""\
-        import sqlite3, subprocess
-        for turn in range(9):
-            now = int({clock}) // 3 if turn == 5 else 0
+        import os, sqlite3, subprocess, sys
+        for turn in range(3000):
+            now = int({clock}) // 30 if turn == 2990 else 0
             pass
         raise ValueError
     """
@@ -321,7 +326,38 @@ def test_a_clock_that_is_not_pinned_gives_no_value_though_no_digest_saw_it(tmp_p
         summary = run.trace.summary
         force_setattr(summary, "began", summary.began - 60)  # As if it were opened later.
         with pytest.raises(Refused, match="two reruns gave different values"):
-            run.value(run.runs("main.py", 4)[5], "now")
+            run.value(run.runs("main.py", 4)[2990], "now")
+
+
+def test_in_a_small_program_each_step_is_checked(tmp_path):
+    program = f"for turn in range(300):\n    noise = {NOISE} if turn == 203 else 0\nraise ValueError(turn)\n"
+    assert "a rerun had other values at main.py:1" in recorded(tmp_path, program).gaps[0].reason
+
+
+def test_a_process_id_and_a_mocks_text_repeat_themselves(tmp_path):
+    program = (
+        "import os, unittest.mock\npid, mock = os.getpid(), unittest.mock.Mock()\nraise OSError(pid, repr(mock))\n"
+    )
+    with debugging(tmp_path, program) as run:
+        assert run.result.error == f"OSError: {run.value(run.end, 'pid')}, \"<Mock id='0x…'>\""
+
+
+def test_a_secret_is_masked_however_the_source_spells_it(tmp_path):
+    program = r"""
+        user, passwd = "ann", "Zq1-tuple-7"
+        smtp_password = \
+            "Zq2-continued-7"
+        redis_password = None or "Zq3-default-7"
+        password: str = "Zq4 it's"
+        api_key = r"Zq5camel\Oo15l"
+        headers = {"Authorization": "Bearer Zq6hdrPp16kXXaa"}
+        db_password = "Zq7-first" + "Zq7-second"
+        given = [passwd, smtp_password, redis_password, password, api_key, headers["Authorization"][7:], db_password]
+        assert not given
+    """
+    with debugging(tmp_path, program) as run:
+        assert run.value(run.end, "given").count("[secret#") == 7
+    assert "Zq" not in (tmp_path / "run" / "run.json").read_text()
 
 
 def test_a_wait_with_a_timeout_lasts_as_long_at_the_earlier_time(tmp_path):
@@ -403,6 +439,9 @@ def test_numpy_values_are_shown():
     )
 
 
-@pytest.mark.parametrize("text", ["<A object at 0x7f3a5c1e90d0>", "<A o...x7f3a5c1e90d0>", "<A at 0x7f3a...1e90d0>"])
+@pytest.mark.parametrize(
+    "text",
+    ["<A object at 0x7f3a5c1e90d0>", "<A o...x7f3a5c1e90d0>", "<A at 0x7f3a...1e90d0>", "<Mock id='139...9016'>"],
+)
 def test_no_part_of_an_address_is_shown(text):
-    assert not re.search("7f3a|90d0", show(text))
+    assert not re.search("7f3a|90d0|139|9016", show(text))

@@ -39,7 +39,7 @@ _STRING = (
     r"(?P<text>(?>(?:(?!(?P=quote))(?(long)\\?(?s:.)|\\?.))*))(?P=quote)(?! ?[:=])"
 )
 _TO_A_STRING = r"(?=[bBrRuUfF]{0,2}[\"'])"
-_WRAPPED = rf"\([ \t]*+\r?\n\s*+{_TO_A_STRING}|(?=[bBrRuUfF]{{0,2}}(?:\"\"\"|''')(?![,\"]))"
+_WRAPPED = rf"(?:\(|\\)\s++{_TO_A_STRING}|(?=[bBrRuUfF]{{0,2}}(?:\"\"\"|''')(?![,\"]))"
 _TYPE = r"[A-Za-z_][\w.]{0,40}+(?:\[[\w.\[\], |]{1,60}\])?(?: \| None)?"
 # By whether it follows a colon, after which a type may come first.
 _LITERAL_IN_CODE = _WRAPPED, rf"{_WRAPPED}|{_TYPE} = (?:\(\s*+)?{_TO_A_STRING}"

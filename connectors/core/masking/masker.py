@@ -35,7 +35,7 @@ _CARD_DIGITS = re.compile(r"(?:2[2-7]|[3-6][0-9])[0-9]{11,17}")
 # A structured line is taken apart before it is masked. A pattern written for the line must still find its field.
 _FIELD_SPELLINGS = (("{}=", ""), ('{}="', '"'), ("{}: ", ""), ('"{}":"', '"'), ('"{}": "', '"'), ('"{}":', ""))
 _HIDDEN = "\ufffc"  # Stands for a mask while the user's patterns run, so that none matches inside one.
-_QUOTED = re.compile(r"""(?<=['"])[^'"\n]+(?=['"])""")
+_QUOTED = [re.compile(rf"(?<={quote})[^{quote}\n]+(?={quote})") for quote in "\"'"]
 _SHOWN = re.compile(f"[^{_HIDDEN}]+")
 
 _TEXT_COLUMNS = ("name", "status_message", "body")
@@ -156,8 +156,8 @@ class Masker:
     def _text(self, text: str, key: str) -> str:
         if not self._custom and _TOO_SHORT.fullmatch(text):
             return text
-        if self._known:
-            text = _QUOTED.sub(self._masked_if_known, text)
+        for quoted in _QUOTED if self._known else ():
+            text = quoted.sub(self._masked_if_known, text)
         for _ in range(_MAX_PASSES):
             before = text
             text = self._with_custom_masked(text, key)

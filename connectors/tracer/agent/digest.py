@@ -72,7 +72,7 @@ def _add(found: list[object], values: Iterable[Any], depth: int) -> None:
     for value in values:
         kind = type(value)
         if kind is str:
-            found.append(without_addresses(value) if "0x" in value or "..." in value else value)
+            found.append(without_addresses(value) if "0x" in value or "..." in value or "id=" in value else value)
         elif kind is int:
             if value < 2**42 or not (is_address(value) or is_address(value << 4)):  # Or an object's hash.
                 found.append(value)

@@ -10,6 +10,7 @@ class Job(TypedDict):
     files: frozenset[str]  # The project's own, from the root.
     seed: int
     most_events: int
+    seconds_back: int  # Of the clocks that are not replayed.
     rerun: "RerunJob | None"
 
 

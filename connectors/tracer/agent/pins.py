@@ -15,6 +15,7 @@ from typing import Any
 from .recorder import Recorder
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
+_UNITS = {"": 1, "_ns": 10**9}
 _UTCNOW = (  # As Python words it, since a project's filters go by that.
     "datetime.datetime.utcnow() is deprecated and scheduled for removal in a future version. "
     "Use timezone-aware objects to represent datetimes in UTC: datetime.datetime.now(datetime.UTC)."
@@ -60,17 +61,19 @@ def pin_random(seed: int) -> None:
 class Clock:
     """Readings are kept by the event at which they were taken, so a library that polls shifts no later one."""
 
-    def __init__(self, recorder: Recorder, recorded: list[tuple[int, str, float]] | None) -> None:
+    def __init__(self, recorder: Recorder, recorded: list[tuple[int, str, float]] | None, seconds_back: int) -> None:
         self._recorder, self._is_replay = recorder, recorded is not None
         self._left: dict[tuple[int, str], list[float]] = {}
-        self._behind: dict[str, float] = {}
+        # The preloaded library sets back only the time of day, since the kernel ends waits by the others.
+        steady = ((name + unit, scale) for name in ("monotonic", "perf_counter") for unit, scale in _UNITS.items())
+        self._behind: dict[str, float] = {name: -seconds_back * scale for name, scale in steady}
         for event, name, reading in reversed(recorded or ()):
             self._left.setdefault((event, name), []).append(reading)
 
     def install(self) -> None:
         if PathFinder.find_spec("_time_machine"):  # It takes the clocks for C functions, and writes into them.
             return
-        for name in (name + unit for name in _CLOCKS for unit in ("", "_ns")):
+        for name in (name + unit for name in _CLOCKS for unit in _UNITS):
             setattr(time, name, self._pinned(name, getattr(time, name)))
         now, localtime, strftime = time.time, time.localtime, time.strftime
         for name in ("localtime", "gmtime", "ctime"):

@@ -30,6 +30,7 @@ if CAN_LOAD_COMPILED:
 _IS_A_FUNCTION = 0x01
 _RESUMABLE = 0x20 | 0x80 | 0x200  # Generators, coroutines and asynchronous generators.
 _DIGEST_EVERY = 16, 4096  # The factor by which a line's digests grow apart, and the most runs between two.
+_ALL_DIGESTED = 5000  # The first events, which in a small program are all.
 _MOST_READINGS = 1_000_000
 _FLUSH_EVERY, _SUMMARY_SECONDS = 100_000, 2
 
@@ -155,6 +156,8 @@ class Recorder:
             self._keep_up(total)
         if self._is_over:
             sys.settrace(None)
+        if stream.position < _ALL_DIGESTED and self._threads_from is None:
+            return 1
         number = function.base + place
         self._apart[number] = min(self._apart[number] * _DIGEST_EVERY[0], _DIGEST_EVERY[1])
         return self._apart[number]

@@ -31,7 +31,7 @@ def prepare(folder: str, loaded: set[str]) -> Recorder:
     else:
         recorder = Recorder(job, out)
     pin_random(job["seed"] + number)
-    Clock(recorder, rerun["clock"] if rerun else None).install()
+    Clock(recorder, rerun["clock"] if rerun else None, job["seconds_back"]).install()
     atexit.register(recorder.finish)
     _notice_threads(recorder)
     _save_before_ending(recorder)

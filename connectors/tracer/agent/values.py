@@ -32,8 +32,11 @@ _PLAIN_ZONES = ("builtins", "datetime", "zoneinfo")
 _CODE = (type, ModuleType, FunctionType, BuiltinFunctionType, MethodType)
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod}
 _MOST_ITEMS, _MOST_CHARACTERS = 20, 2000
-# Whole, or as pytest shortens a text in its middle.
-_ADDRESS = re.compile(r"\b0x[57af](?:[0-9a-f]{11}\b|[0-9a-f]{0,10}(?=\.\.\.))|(?<=\.\.\.)x?[0-9a-f]{1,12}(?=>)")
+# In an object's text or a mock's, and whole or as pytest shortens a text in its middle.
+_ADDRESS = re.compile(
+    r"\b0x[57af](?:[0-9a-f]{11}\b|[0-9a-f]{0,10}(?=\.\.\.))|(?<=\.\.\.)x?[0-9a-f]{1,12}(?=>)"
+    r"|(?<=id=')(?:\d{14,15}(?='>)|\d+(?=\.\.\.))|(?<=\.\.\.)[id=']*\d+(?='>)"
+)
 _ADDRESSES = range(0x5500_0000_0000, 0x8000_0000_0000), range(0xAAAA_0000_0000, 0x1_0000_0000_0000)
 _BASES_OF, _NAMES_OF = (vars(type)[name].__get__ for name in ("__mro__", "__dict__"))  # Past any metaclass.
 MISSING: Any = object()

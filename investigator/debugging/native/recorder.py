@@ -26,7 +26,7 @@ from connectors.sandbox.bubblewrap import Sandbox, SessionEnded
 from connectors.sandbox.workspace import Workspace
 from investigator.analysis.source.repositories import project_at
 from investigator.debugging.debugger import Refused
-from investigator.debugging.masking import masked_chain, masked_sources
+from investigator.debugging.masking import masked_chain, masked_source, read_sources
 from investigator.debugging.native.chain import chain_of
 from investigator.debugging.native.debugger import NativeDebugger
 from investigator.debugging.native.source import statement_at
@@ -131,7 +131,8 @@ def _debugger(workspace: Workspace, run: NativeRun, files: dict[str, str], maske
     steps = steps_of(run, files)
     if not (count := int((steps.start >= 0).sum())):
         raise InputError("the program ran no line of the project's files; build it from them, with -g")
-    sources = masked_sources(masker, workspace.scratch, workspace.base, set(files.values()))
+    texts = read_sources(workspace.scratch, workspace.base, set(files.values()))
+    sources = {path: masked_source(masker, text) for path, text in texts.items()}
     masker = masker.knowing(sources.values())
     error = (error := _error(run)) and wording.one_line(masker.text(error), 300)
     result = RunResult(outcome="failed" if error else "passed", error=error, steps=count)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -16,11 +16,12 @@ from connectors.sandbox.bubblewrap import CommandResult
 from connectors.tracer.models import MOST_EVENTS, Summary
 from connectors.tracer.runs import Tracer
 from connectors.tracer.trace import Trace
-from investigator.debugging.masking import masked_chain, masked_sources
+from investigator.debugging.masking import masked_chain, read_sources
 from investigator.debugging.python.chain import chain_of
 from investigator.debugging.python.debugger import PythonDebugger
 from investigator.debugging.python.failure import Failure, find_failure
 from investigator.debugging.python.reruns import Reruns
+from investigator.debugging.python.secrets import masked_python
 from investigator.debugging.python.suspicion import Suspicion, suspicion
 from investigator.debugging.recording import DAMAGED, RunManifest, RunRecording
 from investigator.domain import wording
@@ -104,8 +105,7 @@ def _record(
     trace, error = traces[failure.process], failure.error or ran.stopped or [*printed, f"exit status {ran.status}"][0]
     result = RunResult(outcome="passed" if ran.passed else "failed", steps=trace.steps)
     reruns = Reruns(trace, failure.process, failure.event, lambda: tracer)
-    sources = _sources(tracer, trace.files, masker)
-    masker = _knowing(tracer, masker, sources)
+    sources, masker = _masked_sources(tracer, trace.files, masker)
     debugger, chain = PythonDebugger(result, trace, sources, reruns, lambda: masker), list[ChainStep]()
     if not ran.passed and not failure.is_elsewhere:
         on_step("following the values")
@@ -118,14 +118,11 @@ def _record(
     return RecordedRun(tracer, debugger, ran, failure, scores or {})
 
 
-def _sources(tracer: Tracer, paths: Collection[str], masker: Masker) -> dict[str, str]:
-    return masked_sources(masker, tracer.workspace.scratch, tracer.tree, paths)
-
-
-def _knowing(tracer: Tracer, masker: Masker, sources: Mapping[str, str]) -> Masker:
-    """What Git ignores is not stored, but is where many projects keep their secrets."""
-    ignored = _sources(tracer, [path for path in tracer.ignored if path.endswith(".py")], masker)
-    return masker.knowing([*sources.values(), *ignored.values()])
+def _masked_sources(tracer: Tracer, paths: Collection[str], masker: Masker) -> tuple[dict[str, str], Masker]:
+    """What Git ignores is not stored, but the masker learns from it, since many projects keep their secrets there."""
+    ignored = (path for path in tracer.ignored if path.endswith(".py"))
+    masked, masker = masked_python(masker, read_sources(tracer.workspace.scratch, tracer.tree, {*paths, *ignored}))
+    return {path: text for path, text in masked.items() if path in paths}, masker
 
 
 def recording_of(run: RecordedRun) -> RunRecording:
@@ -163,7 +160,7 @@ def open_python(recording: RunRecording, open_tracer: Callable[[], Tracer], mask
     def open_masker() -> Masker:
         """The recording's own masks may have had another key."""
         with_secrets = [path for path, text in manifest.sources.items() if is_masked(text)]
-        return _knowing(open_tracer(), masker, _sources(open_tracer(), with_secrets, masker))
+        return _masked_sources(open_tracer(), with_secrets, masker)[1]
 
     return PythonDebugger(manifest.result, trace, manifest.sources, reruns, open_masker)
 

@@ -8,7 +8,9 @@
 #include <semaphore.h>
 #include <stdio.h>
 #include <sys/time.h>
+#include <sys/times.h>
 #include <time.h>
+#include <unistd.h>
 
 static long seconds_back;
 
@@ -48,6 +50,13 @@ int sem_timedwait(sem_t *semaphore, const struct timespec *until) {
     if (!real)
         real = dlsym(RTLD_NEXT, "sem_timedwait");
     return real(semaphore, &(struct timespec){until->tv_sec + seconds_back, until->tv_nsec});
+}
+
+clock_t times(struct tms *used) {
+    static clock_t (*real)(struct tms *);
+    if (!real)
+        real = dlsym(RTLD_NEXT, "times");
+    return real(used) - seconds_back * sysconf(_SC_CLK_TCK);
 }
 
 time_t time(time_t *told) {
