@@ -54,6 +54,7 @@ class Answer(msgspec.Struct, frozen=True):
     refused: str | None = None
     is_missing: bool = False  # It is refused since there is no such variable, attribute or item.
     writers: list[Writer] = []
+    attributes: list[str] = []  # Of the value and its parts, where its writers were asked for.
     path: str = ""  # Where two sides differ.
     sides: list[Side] = []
 
@@ -112,6 +113,7 @@ class Target(msgspec.Struct, frozen=True):
     target: Expression | None
     method: str
     attribute: Expression | None = None
+    deletes: bool = False
 
     def __post_init__(self) -> None:
         _check(self.holder, self.target, self.attribute)

@@ -163,12 +163,13 @@ def _job_of(recorded: Summary, plan: RerunPlan) -> RerunJob:
     questions: dict[int, list[tuple[int, str, Any]]] = {}
     for number, asked in enumerate(plan.questions):
         questions.setdefault(asked.event, []).append((number, asked.kind, (asked.expression, asked.since)))
+    is_reading = plan.reading_from is not None
     return {
         "process": plan.process,
         "end": plan.end,
         "clock": recorded.clock,
         "questions": questions,
-        "statements": {path: _by_line(statements) for path, statements in plan.statements.items()},
+        "statements": {path: _by_line(statements, is_reading) for path, statements in plan.statements.items()},
         "reading_from": plan.end + 1 if plan.reading_from is None else plan.reading_from,
         "all_reads_from": plan.all_reads_from,
         # A run that ended at the recursion limit needs room to answer there.
@@ -176,14 +177,15 @@ def _job_of(recorded: Summary, plan: RerunPlan) -> RerunJob:
     }
 
 
-def _by_line(statements: Sequence[Statement]) -> dict[int, WatchedStatement]:
+def _by_line(statements: Sequence[Statement], is_reading: bool) -> dict[int, WatchedStatement]:
     found: dict[int, WatchedStatement] = {}
-    for statement in statements:
+    for statement in statements if is_reading else (one for one in statements if one.writes):
+        reads = statement.reads if is_reading else []
         own = WatchedStatement(
             first=statement.first,
             last=statement.last,
-            reads=[{"expression": read.expression, "is_late": read.root is None} for read in statement.reads],
-            has_late_reads=any(read.root is None for read in statement.reads),
+            reads=[{"expression": read.expression, "is_late": read.root is None} for read in reads],
+            has_late_reads=any(read.root is None for read in reads),
             writes=msgspec.to_builtins(statement.writes),
         )
         found |= dict.fromkeys(range(statement.first, statement.last + 1), own)

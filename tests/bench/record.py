@@ -32,6 +32,7 @@ def test_price():
     discount(cache["pear"])
     for number in range(40):
         sqlparse.format(f"select a, sum(b) from t join u on t.id = u.id where c > {number} group by a", reindent=True)
+    parsed = sqlparse.parse("select 1")[0]
     assert cache["pear"]["price"] == 100
 """
 _LOOP = "total = 0\nfor turn in range(2_500_000):\n    total += turn % 7\n"
@@ -104,13 +105,15 @@ def _questions(project: Path, command: str, rounds: int) -> bool:
             later_step, _ = _timed(lambda step: debugger.stack(debugger.previous(step)), step)
             first_write, write = _timed(debugger.last_write, debugger.end, "cache['pear']['price']")
             later_write, _ = _timed(debugger.last_write, debugger.end, "cache['pear']")  # Answers are cached.
+            worst_write, _ = _timed(debugger.last_write, debugger.end, "parsed")
             is_right &= write is not None and debugger.stack(write.step)[0].function == "discount"
-        times.append((plain, first_step, later_step, first_write, later_write))
-    plain, first_step, later_step, first_write, later_write = map(median, zip(*times, strict=True))
+        times.append((plain, first_step, later_step, first_write, later_write, worst_write))
+    plain, first_step, later_step, first_write, later_write, worst_write = map(median, zip(*times, strict=True))
     print(f"  {result.steps:,} steps. Plain: {plain:.2f} s. Recorded, with its chain: {recording:.2f} s")
     print(f"  A step back: {later_step * 1000:.1f} ms. The first, with opening the run: {first_step * 1000:.0f} ms")
     print(f"  A last write (target {MOST_FOR_A_WRITE}x): {later_write:.2f} s ({later_write / plain:.1f}x)")
     print(f"  The first: {first_write:.2f} s ({first_write / plain:.1f}x), and {'right' if is_right else 'WRONG'}")
+    print(f"  The worst case, an object of the kind that the run writes most (no target): {worst_write / plain:.1f}x")
     is_quick = later_step <= AT_ONCE_SECONDS and max(first_write, later_write) <= MOST_FOR_A_WRITE * plain
     return result.steps >= LEAST_STEPS and is_right and is_quick
 

@@ -14,6 +14,7 @@ from msgspec.structs import force_setattr
 
 from connectors.core.errors import InputError
 from connectors.tracer.agent.values import show
+from connectors.tracer.runs import Question, Tracer
 from investigator.debugging.api import open_run
 from investigator.debugging.debugger import Refused
 from investigator.domain.settings import Settings
@@ -358,6 +359,45 @@ def test_a_secret_is_masked_however_the_source_spells_it(tmp_path):
     with debugging(tmp_path, program) as run:
         assert run.value(run.end, "given").count("[secret#") == 7
     assert "Zq" not in (tmp_path / "run" / "run.json").read_text()
+
+
+FREQUENT = """\
+    class Token:
+        def __init__(self, text):
+            self.text = text
+            self.__hidden = text
+
+        def strip(self):
+            del self.spare
+
+    class Secret:
+        def __init__(self):
+            self.__key = 1
+
+    tokens, emptied, secrets = [], [], []
+    for number in range(600):
+        tokens.append(token := Token(number))
+        secrets.append(secret := Secret())
+        emptied.append(empty := Token.__new__(Token))
+        empty.spare = 1
+        empty.strip()
+    cache = {"a": {"price": 1}}
+    cache["a"]["price"] = 2
+    raise ValueError
+"""
+
+
+def test_frequent_statements_are_watched_only_where_they_may_have_written_the_value(tmp_path, monkeypatch):
+    plans, rerun = [], Tracer.rerun
+    with debugging(tmp_path, FREQUENT) as run:
+        monkeypatch.setattr(Tracer, "rerun", lambda *given: plans.append(given[2]) or rerun(*given))
+        assert run.last_write(run.end, "cache['a']['price']").value == "2"
+        assert [3 in [one.first for one in plan.statements["main.py"]] for plan in plans] == [False]
+        found = [source_at(run, run.last_write(run.end, name).step) for name in ("tokens[5].text", "emptied[5]")]
+        assert found == ["self.text = text", "del self.spare"]
+        inside = run.runs("main.py", 17)[5]
+        assert run.last_write(inside, "token._Token__hidden").value == "5"
+        assert run.reruns.last_writers(Question(inside, "writers", ["name", "secret"]))[0].writers
 
 
 def test_a_wait_with_a_timeout_lasts_as_long_at_the_earlier_time(tmp_path):

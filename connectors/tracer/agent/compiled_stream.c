@@ -254,10 +254,11 @@ static int on_event(Stream *self, PyFrameObject *frame, int what, PyObject *argu
         return -1;
     int is_visited = self->followed != Py_None &&
                      (own->watched[place] || self->position > self->stop || holds(self->followed, frame));
-    if (is_visited && status_of(tell(self, "visit", "(OOlO)", frame, own->function, place, argument)))
+    long has_read = is_visited ? number_in(tell(self, "visit", "(OOlO)", frame, own->function, place, argument)) : 0;
+    if (has_read < 0)
         return -1;
     /* After a tracer in Python, the copy is written back to the variables. */
-    return (is_sampled || is_visited) && is_direct ? release_locals(self, frame, own->copied) : 0;
+    return (is_sampled || has_read) && is_direct ? release_locals(self, frame, own->copied) : 0;
 }
 
 static int handle(Stream *self, PyFrameObject *frame, int what, PyObject *argument, int is_direct) {

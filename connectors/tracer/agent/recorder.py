@@ -162,8 +162,9 @@ class Recorder:
         self._apart[number] = min(self._apart[number] * _DIGEST_EVERY[0], _DIGEST_EVERY[1])
         return self._apart[number]
 
-    def visit(self, frame: FrameType, function: Function, place: int, argument: Any) -> None:
+    def visit(self, frame: FrameType, function: Function, place: int, argument: Any) -> bool:
         """Only a rerun asks for visits."""
+        return False
 
     def _watching(self, function: Function, path: str) -> Function:
         return function

@@ -11,7 +11,7 @@ from .job import Job, RerunJob, WatchedStatement
 from .recorder import Recorder
 from .stream import FIRST_LINE, RAISE, RETURN, UNWIND, Function, Trace
 from .values import Expression, Missing, Reader, Unreadable, first_difference, is_hashing, read, show
-from .writes import WriteLog, Writer
+from .writes import WriteLog, Writer, attributes_in, found_late, is_found_late
 
 
 class Rerun(Recorder):
@@ -40,22 +40,24 @@ class Rerun(Recorder):
             self._save(is_whole=True, answers=self._answers, reads=list(self._reads.values()))
             raise_signal(SIGKILL)  # Nothing that follows is asked about.
 
-    def visit(self, frame: FrameType, function: Function, place: int, argument: Any) -> None:
+    def visit(self, frame: FrameType, function: Function, place: int, argument: Any) -> bool:
         index, number = self.main.position - 1, function.base + place
-        if frame in self.followed:
-            self._continue(frame, place, argument)
+        has_read = frame in self.followed and self._continue(frame, place, argument)
         is_wanted = function.watched[place] or index >= self._reading_from
         if is_wanted and number in self._by_number and frame not in self.followed:
             self._begin(frame, index, number, self._by_number[number])
+            has_read = True
         while index >= self._stops[-1]:
             self._stop(frame, self._stops.pop(), None if place == RAISE else argument)
+            has_read = True
         if self._waiting or index < self._last_asking:
             self.main.stop = 0
             if place in (RETURN, UNWIND):
                 self._returned[function.name] = index, argument
-        else:
+        elif self.main.stop <= index:
             self.main.stop = min(self._stops[-1], self._reading_from)
             self._returned.clear()  # Or the values would live longer than in the recorded run.
+        return has_read
 
     def _watching(self, function: Function, path: str) -> Function:
         if not (by_line := self._statements.get(path)):
@@ -85,21 +87,28 @@ class Rerun(Recorder):
         if None in known or (statement["has_late_reads"] and index >= self._reading_from):
             self._waiting.add(frame)
 
-    def _continue(self, frame: FrameType, place: int, argument: Any) -> None:
+    def _continue(self, frame: FrameType, place: int, argument: Any) -> bool:
+        """Whether it has read the frame's variables."""
         index, number, statement, known = self.followed[frame]
         if place >= FIRST_LINE:
             if statement["first"] < statement["last"] and statement["first"] <= frame.f_lineno <= statement["last"]:
-                return
+                return False
         elif argument[0] is StopIteration if place == RAISE else frame.f_code.co_code[frame.f_lasti] == YIELDS:
-            return
+            return False
         del self.followed[frame]
         self._waiting.discard(frame)
         is_reading = statement["has_late_reads"] and index >= self._reading_from
-        reader = self._reader_since(frame, index) if is_reading or None in known else Reader(frame)
-        if is_reading:
+        reader = self._reader_since(frame, index) if is_reading or None in known else None
+        if reader and is_reading:
             self._note_reads(reader, index, number, statement, is_after=True)
         for position, write in enumerate(statement["writes"] if place != RAISE else ()):
-            self._log.after(reader, write, known[position], index, number, position)
+            before = known[position]
+            if before is None or is_found_late(write, before):
+                reader = reader or Reader(frame)
+                before = found_late(reader, write, before)
+            if before:
+                self._log.after(write, before, index, number, position)
+        return reader is not None
 
     def _reader_since(self, frame: FrameType, start: int) -> Reader:
         recent = self._returned.items()
@@ -140,9 +149,10 @@ class Rerun(Recorder):
         if kind == "writers":
             writers = _told(self._log.writers(reader, expression, deep=True))
             try:
-                return {"writers": writers, "value": show(reader.value(expression))}
+                value = reader.value(expression)
             except Unreadable as why:
                 return {"writers": writers} | _refusal(why)
+            return {"writers": writers, "value": show(value), "attributes": attributes_in(value)}
         return self._difference(reader, *expression)
 
     def _difference(self, reader: Reader, *sides: Expression) -> dict[str, Any]:

@@ -198,7 +198,7 @@ def _writes(node: ast.AST, inside: list[ast.AST]) -> Iterator[dict[str, Any]]:
     for part in inside:
         match part:
             case ast.Attribute(value=holder) | ast.Subscript(value=holder) if _is_stored(part):
-                yield from write(part, holder, part)
+                yield from (found | {"deletes": type(part.ctx) is ast.Del} for found in write(part, holder, part))
             case ast.Call(func=ast.Name(id="setattr") | ast.Attribute(attr="__setattr__"), args=[holder, name, _]):
                 for found in write(holder, holder, None):
                     yield found | {"attribute": expression_of(name)}

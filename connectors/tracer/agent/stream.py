@@ -45,7 +45,8 @@ class Observer(Protocol):
     def sample(self, stream: "Stream", frame: FrameType, function: Function, place: int, argument: Any) -> int:
         """How often this place in the block comes until its next sample."""
 
-    def visit(self, frame: FrameType, function: Function, place: int, argument: Any) -> None: ...
+    def visit(self, frame: FrameType, function: Function, place: int, argument: Any) -> bool:
+        """Whether it has read the frame's variables."""
 
 
 class Stream:

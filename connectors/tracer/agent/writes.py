@@ -74,28 +74,14 @@ class WriteLog:
             return holder, key, MISSING, _contents(holder)
         return holder, key, MISSING if write["method"] == "append" else self._or_missing(holder, key), None
 
-    def after(
-        self,
-        reader: Reader,
-        write: dict[str, Any],
-        known: Before | None,
-        event: int,
-        line: int,
-        index: int,
-    ) -> None:
-        # A private attribute's full name is known only once it is set.
-        is_private = known and known[1] and known[1][0] == "attribute" and str(known[1][1]).startswith("__")
-        try:
-            is_late = write["method"] == "append" or is_private
-            holder, key = _location(reader, write) if known is None or is_late else known[:2]
-        except Unreadable:
-            return
+    def after(self, write: dict[str, Any], known: Before, event: int, line: int, index: int) -> None:
+        holder, key, before, contents = known
         if type(holder) in SCALARS or (write["method"] and not is_collection(holder)):
             return  # A method of the program's own has its own lines.
-        before, after = known[2] if known else MISSING, self._or_missing(holder, key) if key else MISSING
+        after = self._or_missing(holder, key) if key else MISSING
         if key and write["method"] in ("setdefault", "pop") and before is after:
             return
-        if not key and known and known[3] is not None and known[3] == _contents(holder):
+        if not key and contents is not None and contents == _contents(holder):
             return  # As in `items += []`, which must not hide the write that did change it.
         if (history := self._histories.get(id(holder))) is None:
             history = self._histories[id(holder)] = _History(holder)
@@ -164,17 +150,42 @@ class WriteLog:
 
     def _of_parts(self, value: Any, most: int) -> list[Writer]:
         latest: dict[int, Write] = {}
-        waiting, seen = [value], {id(value)}
-        for holder in waiting:
+        for holder in _objects_in(value, most):
             if history := self._histories.get(id(holder)):
                 for line, write in history.by_line.items():
                     latest[line] = max(latest.get(line, write), write, key=lambda one: one.event)
-            for _, part in islice(parts(holder), most) if len(waiting) < most else ():
-                if id(part) not in seen and is_data(part):
-                    seen.add(id(part))
-                    waiting.append(part)
         newest = sorted(latest.values(), key=lambda write: -write.event)
         return [Writer("part", write, True) for write in newest[:_MOST_WRITERS]]
+
+
+def attributes_in(value: Any) -> list[str]:
+    """Of all the objects whose writes count as those of its parts."""
+    objects = _objects_in(value, _MOST_OBJECTS) if is_data(value) else []
+    return list({name for one in objects for name in fields(one) if type(name) is str})
+
+
+def _objects_in(value: Any, most: int) -> list[Any]:
+    """Itself and its parts, the nearest first."""
+    found, seen = [value], {id(value)}
+    for holder in found:
+        for _, part in islice(parts(holder), most) if len(found) < most else ():
+            if id(part) not in seen and is_data(part):
+                seen.add(id(part))
+                found.append(part)
+    return found
+
+
+def is_found_late(write: dict[str, Any], known: Before) -> bool:
+    """An appended item's index, and a private attribute's full name, are known only once it is set."""
+    key = known[1]
+    return write["method"] == "append" or bool(key and key[0] == "attribute" and str(key[1])[:2] == "__")
+
+
+def found_late(reader: Reader, write: dict[str, Any], known: Before | None) -> Before | None:
+    try:
+        return *_location(reader, write), *(known[2:] if known else (MISSING, None))
+    except Unreadable:
+        return None
 
 
 def _location(reader: Reader, write: dict[str, Any]) -> tuple[Any, Key | None]:

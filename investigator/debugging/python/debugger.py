@@ -179,7 +179,8 @@ class PythonDebugger:
     def _ask(self, *questions: Question) -> list[Answer]:
         """In one rerun, or in none if they were asked before."""
         if new := [question for question in questions if repr(question) not in self._answers]:
-            self._answers |= zip(map(repr, new), self.reruns.ask(new).answers, strict=True)
+            answers = self.reruns.last_writers(*new) if new[0].kind == "writers" else self.reruns.ask(new).answers
+            self._answers |= zip(map(repr, new), answers, strict=True)
         return [self._answers[repr(question)] for question in questions]
 
     def _as_a_step(self, event: int | None) -> int | None:

@@ -1,6 +1,6 @@
 """Values, from running the program again. They count only as far as that run is the recorded one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import numpy as np
 from connectors.tracer.models import Answer, Statement, Writer
 from connectors.tracer.runs import Question, RerunPlan, Tracer
 from connectors.tracer.trace import Trace
+from investigator.debugging.python.watching import watched_for
 
 _ABOUT_WRITES = ("writers", "difference")
 _THREADS = "other threads or greenlets had begun to run, and they take turns differently in each run"
@@ -36,7 +37,19 @@ class Reruns:
         """Raises Refused."""
         return self.open_tracer().statements(self.trace.summary.python, self.trace.files)
 
-    def ask(self, questions: Sequence[Question], reading: range | None = None, all_reads_from: int = 0) -> Rerun:
+    def last_writers(self, question: Question, *others: Question) -> list[Answer]:
+        """It watches only the statements that may matter, and all if that proves too few."""
+        watched = watched_for(question.expression, self.trace, self.statements)
+        answers = self.ask([question, *others], watched=watched.statements).answers
+        return answers if watched.sufficed(answers[0]) else self.ask([question, *others]).answers
+
+    def ask(
+        self,
+        questions: Sequence[Question],
+        reading: range | None = None,
+        all_reads_from: int = 0,
+        watched: Mapping[str, Sequence[Statement]] | None = None,
+    ) -> Rerun:
         """The first rerun goes on past the failure, since what differs may show only later.
 
         Digests are only samples, so a second rerun, at another time of day, must give each value too.
@@ -54,7 +67,7 @@ class Reruns:
             if self.unfollowed:
                 return self._without_writes(questions)
             reading_from = reading.start if reading else None
-            plan = RerunPlan(self.process, end, questions, self.statements, reading_from, all_reads_from)
+            plan = RerunPlan(self.process, end, questions, watched or self.statements, reading_from, all_reads_from)
         runs = self.open_tracer().rerun(summary, plan, *[replace(plain, is_before=True)] * bool(questions))
         reasons = [self._divergence(run, end) for run in runs]
         if plan is not plain and (reason := reasons.pop(0)):
