@@ -41,6 +41,7 @@ class Writer(NamedTuple):
     is_certain: bool
     overwrote: bool
     before: str | None
+    after: str | None
     is_shared: bool  # The object that it changed had been stored in another.
 
 
@@ -114,6 +115,10 @@ class Target(msgspec.Struct, frozen=True):
     method: str
     attribute: Expression | None = None
     deletes: bool = False
+    # Its line also binds a name that it is spelt with, which means its object only at the line's start, or its end.
+    rebound_before: bool = False
+    rebound_after: bool = False
+    is_conditional: bool = False  # It shares a line with the header that decides whether it runs.
 
     def __post_init__(self) -> None:
         _check(self.holder, self.target, self.attribute)

@@ -400,6 +400,53 @@ def test_frequent_statements_are_watched_only_where_they_may_have_written_the_va
         assert run.reruns.last_writers(Question(inside, "writers", ["name", "secret"]))[0].writers
 
 
+SPELLINGS = """\
+    class Node:
+        @property
+        def size(self):
+            return self._size
+
+        @size.setter
+        def size(self, size):
+            self._size = size
+
+    a, b, c, rows = Node(), Node(), Node(), [0]
+    for number, node in enumerate((a, b)): node.each = number
+    node = b
+    node = a; node.joined = 1
+    node, node.second = b, 2
+    node.first, node = 3, a
+    a.kept = 4
+    if not a: a.kept = 5
+    rows[0] = 6
+    not a and rows.append(7)
+    a.direct = 8
+    a.__dict__["direct"] = 8
+    c.size = 9
+    c._size = 10
+    assert not (b.first, c.size)
+"""
+
+
+def test_a_write_is_credited_to_the_object_that_it_changed_and_only_if_it_ran(tmp_path):
+    expected = {
+        "a.each": (11, None, "0"),
+        "a.joined": (13, None, "1"),
+        "b.second": (14, None, "2"),
+        "b.first": (15, None, "3"),
+        "a.kept": (16, None, "4"),
+        "rows[0]": (18, "0", "6"),
+        "a.direct": (21, "8", "8"),
+    }
+    with debugging(tmp_path, SPELLINGS) as run:
+        found = {text: run.last_write(run.end, text) for text in expected}
+        assert {text: (run.stack(one.step)[0].line, one.before, one.value) for text, one in found.items()} == expected
+        assert not any(one.doubt for one in found.values())
+        assert run.last_write(run.end, "c.size").doubt
+        told = {step.line: step.value for step in run.result.chain}
+        assert (told[15], told[22]) == ("3", None)
+
+
 def test_a_wait_with_a_timeout_lasts_as_long_at_the_earlier_time(tmp_path):
     program = """\
         import multiprocessing, os, time

@@ -54,6 +54,8 @@ class Rerun(Recorder):
             self.main.stop = 0
             if place in (RETURN, UNWIND):
                 self._returned[function.name] = index, argument
+                if frame.f_code.co_argcount == 1:
+                    self._returned[f".{function.name}"] = index, argument
         elif self.main.stop <= index:
             self.main.stop = min(self._stops[-1], self._reading_from)
             self._returned.clear()  # Or the values would live longer than in the recorded run.

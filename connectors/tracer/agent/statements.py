@@ -112,7 +112,8 @@ def _statement(node: Any, parent: int | None, scope: int | None) -> dict[str, An
     first = _first_line(node)
     ends = [getattr(part, "end_lineno", first) for part in inside] if children else [node.end_lineno]
     closed = {id(name) for part in inside if isinstance(part, ast.comprehension) for name in ast.walk(part.target)}
-    binds = [part.id for part in inside if isinstance(part, ast.Name) and _is_stored(part) and id(part) not in closed]
+    bound = [part for part in inside if isinstance(part, ast.Name) and _is_stored(part) and id(part) not in closed]
+    binds = [name.id for name in bound]
     binds += ((part.asname or part.name).partition(".")[0] for part in inside if isinstance(part, ast.alias))
     binds += (
         part.name
@@ -139,7 +140,7 @@ def _statement(node: Any, parent: int | None, scope: int | None) -> dict[str, An
         "binds": list(dict.fromkeys(binds)),
         "outer": list(node.names) if isinstance(node, (ast.Global, ast.Nonlocal)) else [],
         "reads": [{"text": text, "expression": expression} for text, expression in reads.items()],
-        "writes": list(_writes(node, inside)),
+        "writes": list(_writes(node, inside, bound)),
         "calls": [_call(part) for part in inside if isinstance(part, ast.Call)],
         "compared": _compared(node, inside),
         "parameters": [one.arg for one in (*arguments.posonlyargs, *arguments.args)] if arguments else [],
@@ -154,6 +155,11 @@ def _statement(node: Any, parent: int | None, scope: int | None) -> dict[str, An
 
 def _merge(first: dict[str, Any], second: dict[str, Any]) -> None:
     first["last"], first["may_jump"] = max(first["last"], second["last"]), first["may_jump"] or second["may_jump"]
+    for write in second["writes"]:  # As in `item = items[0]; item.price = 1`, and `if cheap: item.price = 1`.
+        write["rebound_before"] |= not set(first["binds"]).isdisjoint(write["names"])
+        write["is_conditional"] = first["kind"] in ("branch", "for", "handler")
+    for write in first["writes"]:
+        write["rebound_after"] |= not set(second["binds"]).isdisjoint(write["names"])
     for name in ("binds", "outer", "reads", "writes", "calls"):
         first[name] += [part for part in second[name] if part not in first[name]]
 
@@ -186,12 +192,23 @@ def _add_reads(node: ast.AST, reads: dict[str, Expression]) -> None:
         _add_reads(child, reads)
 
 
-def _writes(node: ast.AST, inside: list[ast.AST]) -> Iterator[dict[str, Any]]:
+def _writes(node: ast.AST, inside: list[ast.AST], bound: list[ast.Name]) -> Iterator[dict[str, Any]]:
     """Each has the object that it changes, and the attribute or item where that is known."""
 
     def write(shown: ast.AST, holder: ast.AST, target: ast.AST | None, method: str = "") -> Iterator[dict[str, Any]]:
         if path := expression_of(holder):
-            yield {"text": _text(shown), "holder": path, "target": expression_of(target), "method": method}
+            names = {part.id for part in ast.walk(target or holder) if isinstance(part, ast.Name)}
+            # Targets are assigned from left to right, as in `node.next, node = node, node.next`.
+            order = {_place(name) < _place(shown) for name in bound if name.id in names and name is not shown}
+            yield {
+                "text": _text(shown),
+                "holder": path,
+                "target": expression_of(target),
+                "method": method,
+                "names": sorted(names),
+                "rebound_before": True in order and not method,
+                "rebound_after": False in order or (True in order and bool(method)),
+            }
 
     if isinstance(node, ast.AugAssign):  # As in `items += more`, which changes a list in place.
         yield from write(node.target, node.target, None, "+=")
@@ -214,6 +231,10 @@ def _writes(node: ast.AST, inside: list[ast.AST]) -> Iterator[dict[str, Any]]:
                 targets: list[ast.AST | None] = [ast.Subscript(holder, key) for key in keys]
                 for target in targets or [None]:
                     yield from write(holder, holder, target, name)
+
+
+def _place(node: Any) -> tuple[int, int]:
+    return node.lineno, node.col_offset
 
 
 def _call(node: ast.Call) -> dict[str, Any]:

@@ -51,7 +51,10 @@ class Missing(Unreadable):
 
 
 class Reader:
-    """In one frame. `returned` holds what each function last returned, for expressions that the program ran."""
+    """In one frame. `returned` holds what each function last returned, for expressions that the program ran.
+
+    What may be a property's getter is also there with a dot before its name, since the setter has that name too.
+    """
 
     def __init__(self, frame: FrameType, returned: dict[str, Any] | None = None) -> None:
         self._locals, self._globals, self._returned = frame.f_locals, frame.f_globals, returned or {}
@@ -70,7 +73,7 @@ class Reader:
             try:
                 return read(holder, key)
             except Unreadable:
-                method = key[1] if kind == "attribute" else "__getitem__"
+                method = f".{key[1]}" if kind == "attribute" else "__getitem__"
                 if method not in self._returned:
                     raise
                 return self._returned[method]

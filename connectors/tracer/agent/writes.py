@@ -1,7 +1,7 @@
 """Which statement last wrote each attribute and item. It goes by the object, so any name for it will do."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,12 +10,14 @@ from .values import (
     SCALARS,
     Expression,
     Key,
+    Missing,
     Reader,
     Unreadable,
     fields,
     is_collection,
     is_data,
     is_plain_key,
+    own_fields,
     parts,
     quick_reader,
     read,
@@ -23,6 +25,8 @@ from .values import (
 )
 
 _MOST_OBJECTS, _MOST_WRITERS, _MOST_COMPARED = 200, 12, 100
+
+_COMPUTED = object()  # As by a property, so nothing shows whether it has changed since.
 
 Before = tuple[Any, Key | None, Any, list[int] | None]  # The object, the key, its old value, or else its contents.
 
@@ -44,8 +48,8 @@ class Writer(NamedTuple):
     def told(self) -> list[Any]:
         """Only a value that cannot change is still as it was."""
         role, write, is_certain = self
-        before = show(write.before) if type(write.before) in SCALARS else None
-        return [role, write.event, write.index, is_certain, write.before is not MISSING, before, write.is_shared]
+        before, after = (show(value) if type(value) in SCALARS else None for value in (write.before, write.after))
+        return [role, write.event, write.index, is_certain, write.before is not MISSING, before, after, write.is_shared]
 
 
 class _History:
@@ -66,6 +70,8 @@ class WriteLog:
 
     def before(self, reader: Reader, write: dict[str, Any]) -> Before | None:
         """As far as it can be read before the statement runs."""
+        if write["rebound_before"]:
+            return None
         try:
             holder, key = _location(reader, write)
         except Unreadable:
@@ -83,13 +89,23 @@ class WriteLog:
             return
         if not key and contents is not None and contents == _contents(holder):
             return  # As in `items += []`, which must not hide the write that did change it.
-        if (history := self._histories.get(id(holder))) is None:
+        history = self._histories.get(id(holder))
+        if key and write["is_conditional"]:
+            last = history and history.by_key.get(key)
+            if before is after or (last and last.after is after):
+                return
+        if history is None:
             history = self._histories[id(holder)] = _History(holder)
         history.by_line[line] = made = Write(event, line, index, before, after, id(holder) in self._stored)
         if key:
             if (old := history.by_key.get(key)) and old.after is not after:
                 self._stored.pop(id(old.after), None)  # Or it would live longer than in the recorded run.
-            if type(after) not in SCALARS and after is not MISSING and id(after) not in self._stored:
+            if (
+                type(after) not in SCALARS
+                and after is not MISSING
+                and after is not _COMPUTED
+                and id(after) not in self._stored
+            ):
                 self._stored[id(after)] = Write(event, line, index, MISSING, after, False)
             history.by_key[key] = made
         else:
@@ -110,7 +126,7 @@ class WriteLog:
             if expression[0] == "name" and (module := reader.module_of(expression[1])):
                 found = self._of_location(module, ("attribute", expression[1]), value, "value")
                 found = [one for one in found if one.is_certain]
-        if value is not MISSING and is_data(value):
+        if value is not MISSING and value is not _COMPUTED and is_data(value):
             found += self._of_parts(value, _MOST_OBJECTS if deep else 1)
         while not any(one.role in ("value", "holder") for one in found) and expression[0] in ("attribute", "item"):
             expression = expression[1]
@@ -128,8 +144,10 @@ class WriteLog:
                 return known[0](holder)
         try:
             return read(holder, key)
-        except Unreadable:
+        except Missing:
             return MISSING
+        except Unreadable:
+            return _COMPUTED
 
     def _of_holder(self, holder: Any, key: Key) -> list[Writer]:
         """An object that was copied here with others, as by a comprehension, goes back to where it was stored."""
@@ -138,24 +156,29 @@ class WriteLog:
         return self._of_location(holder, key, value, "holder") or ([Writer("holder", stored, True)] if stored else [])
 
     def _of_location(self, holder: Any, key: Key, value: Any, role: str) -> list[Writer]:
-        history = self._histories.get(id(holder))
-        if history is None or not is_plain_key(key[1]):
-            return []
-        keyed, unkeyed = history.by_key.get(key), history.unkeyed
-        if keyed and keyed.after is value:
+        places = [(holder, key)] if is_plain_key(key[1]) else []
+        if key[0] == "attribute":
+            places.append((own_fields(holder), ("item", key[1])))  # It may be written through `__dict__`.
+        found = [(history, its) for one, its in places if (history := self._histories.get(id(one)))]
+        keyed = _latest(history.by_key.get(its) for history, its in found)
+        if keyed and keyed.after is value and value is not _COMPUTED:
             return [Writer(role, keyed, True)]
         # It has changed since, by a call that names no key, or in code that is not the project's.
-        latest = max(filter(None, (keyed, unkeyed)), key=lambda write: write.event, default=None)
+        latest = _latest([keyed, *(history.unkeyed for history, _ in found)])
         return [Writer(role, latest, False)] if latest else []
 
     def _of_parts(self, value: Any, most: int) -> list[Writer]:
         latest: dict[int, Write] = {}
         for holder in _objects_in(value, most):
-            if history := self._histories.get(id(holder)):
+            for history in filter(None, map(self._histories.get, (id(holder), id(own_fields(holder))))):
                 for line, write in history.by_line.items():
                     latest[line] = max(latest.get(line, write), write, key=lambda one: one.event)
         newest = sorted(latest.values(), key=lambda write: -write.event)
         return [Writer("part", write, True) for write in newest[:_MOST_WRITERS]]
+
+
+def _latest(writes: Iterable[Write | None]) -> Write | None:
+    return max(filter(None, writes), key=lambda write: write.event, default=None)
 
 
 def attributes_in(value: Any) -> list[str]:
@@ -182,10 +205,16 @@ def is_found_late(write: dict[str, Any], known: Before) -> bool:
 
 
 def found_late(reader: Reader, write: dict[str, Any], known: Before | None) -> Before | None:
+    """None if it cannot be read, or if nothing was appended."""
+    if write["rebound_after"]:
+        return known and (known[0], None, MISSING, None)
     try:
-        return *_location(reader, write), *(known[2:] if known else (MISSING, None))
+        holder, key = _location(reader, write)
     except Unreadable:
         return None
+    if known and write["method"] == "append" and known[0] is holder and known[1] == key and key:
+        return None
+    return holder, key, *(known[2:] if known else (MISSING, None))
 
 
 def _location(reader: Reader, write: dict[str, Any]) -> tuple[Any, Key | None]:

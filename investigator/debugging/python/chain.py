@@ -165,6 +165,9 @@ def _known(node: Node, error: str, difference: Answer) -> Answer:
     if node.relation == "failure":
         sides = difference.sides
         return Answer(value=sides[statement.compared.index(_actual(statement.compared))].value if sides else error)
+    if node.writer:
+        value = None if statement.writes[node.writer.position].method else node.writer.after
+        return Answer(value=value, refused=None if value else "its line goes on to give the name another object")
     if statement.kind == "branch" and statement.body > statement.last:
         return Answer(value=str(node.execution.entered_its_body))
     if statement.kind == "for":

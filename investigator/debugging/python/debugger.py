@@ -123,6 +123,10 @@ class PythonDebugger:
         else:
             follow = item if item and writer.role == "holder" else holder
             before, value = self._change(execution, item or holder)
+        if written.rebound_before:  # Its spelling meant another object then.
+            before = writer.before
+        if written.rebound_after:
+            value = None if written.method else writer.after
         doubt = _DOUBTS[writer.role] if writer.is_certain else "it changed that object, and which part is not known"
         before, value = (self._shown(expression, self._shown(target, text)) for text in (before, value))
         target, follow = self.masker.text(target), self.masker.text(follow or "")

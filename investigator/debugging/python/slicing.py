@@ -139,7 +139,8 @@ class Slicer:
             if (execution := self.flow.execution_at(writer.event)) and execution.statement.writes:
                 target = execution.statement.writes[writer.position]
                 expression = target.holder if target.method or not target.target else target.target
-                yield Node(execution, "write", target.text, expression, writer, execution.end, via=read)
+                read_at = None if target.rebound_after else execution.end
+                yield Node(execution, "write", target.text, expression, writer, read_at, via=read)
 
     def _passed(self, call: int, name: str, read: Read) -> Iterator[Node]:
         """The caller's argument for a parameter, or its default."""
