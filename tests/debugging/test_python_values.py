@@ -442,7 +442,8 @@ def test_a_write_is_credited_to_the_object_that_it_changed_and_only_if_it_ran(tm
         found = {text: run.last_write(run.end, text) for text in expected}
         assert {text: (run.stack(one.step)[0].line, one.before, one.value) for text, one in found.items()} == expected
         assert not any(one.doubt for one in found.values())
-        assert run.last_write(run.end, "c.size").doubt
+        computed = run.last_write(run.end, "c.size")
+        assert (computed.target, computed.value, bool(computed.doubt)) == ("c", "Node(_size=9)", True)
         told = {step.line: step.value for step in run.result.chain}
         assert (told[15], told[22]) == ("3", None)
 

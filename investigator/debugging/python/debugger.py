@@ -123,6 +123,7 @@ class PythonDebugger:
         else:
             follow = item if item and writer.role == "holder" else holder
             before, value = self._change(execution, item or holder)
+            target = item or holder or target
         if written.rebound_before:  # Its spelling meant another object then.
             before = writer.before
         if written.rebound_after:
