@@ -46,9 +46,9 @@ def open_bookmark(path: str, bookmark: str, settings: Settings, as_json: bool) -
     if is_a_recorded_run(Path(path)):
         open_step(Path(path), bookmark, settings, as_json)
         return
-    recording = Recording.open(Path(path), settings.masker)  # First, since it decides what a bookmark looks like.
-    position = Position.parse(bookmark)
     with progress(path):
+        recording = Recording.open(Path(path), settings.masker)  # First, since it decides what a bookmark looks like.
+        position = Position.parse(bookmark)
         _, recording_index = index_recording(path, recording, settings)
     found = BookmarkResolver(recording_index).open(position)
     print(found.model_dump_json(ensure_ascii=True)) if as_json else print_rich(terminal.opened(found.evidence))

@@ -22,12 +22,8 @@ class Failure:
     event: int
     error: str | None  # None where no exception was seen, and the event is only the last step.
     test: str | None = None  # The function that failed, or whose fixture did, if the runner names it.
-    reported: str | None = None  # With no exception, the first failure that the runner names.
-
-    @property
-    def is_elsewhere(self) -> bool:
-        """The runner went on after it, so the last step has nothing to do with it."""
-        return self.reported is not None
+    # With no exception, the first failure that the runner names. It went on, so the last step is not that one's.
+    reported: str | None = None
 
 
 def find_failure(traces: Mapping[int, Trace], output: str, has_passed: bool, tests: Collection[str] = ()) -> Failure:
@@ -63,11 +59,12 @@ def _test_of(trace: Trace, escape: Escape, named: Collection[str]) -> str | None
     """The function that it left, or a test under that one's decorator or hook, if the runner names it."""
     if not named:
         return None
-    if (name := _name_at(trace, trace.stream_start(escape.stream) + escape.left)) in named:
+    left = trace.stream_start(escape.stream) + escape.left
+    if (name := _name_at(trace, left)) in named:
         return name
     event: int | None = trace.stream_start(escape.raised_in) + escape.raised
-    left = trace.call(trace.stream_start(escape.stream) + escape.left)
-    while event is not None and event > left:
+    outermost = trace.call(left)
+    while event is not None and event > outermost:
         if (name := _name_at(trace, event)).startswith("test") and name in named:
             return name
         event = trace.caller(event)
@@ -90,8 +87,12 @@ def failures_in(trace: Trace) -> list[Escape]:
     def is_recorded(stream: int, event: int) -> bool:
         return stream < len(lengths) and event < lengths[stream]
 
-    known = (one for one in trace.summary.escapes if is_recorded(one.stream, one.left) and is_recorded(*one[:2]))
-    return [escape for escape in known if not _NO_FAILURE.match(escape.error)]
+    return [
+        escape
+        for escape in trace.summary.escapes
+        if is_recorded(escape.stream, escape.left) and is_recorded(escape.raised_in, escape.raised)
+        if not _NO_FAILURE.match(escape.error)
+    ]
 
 
 def _last_step(trace: Trace) -> int:

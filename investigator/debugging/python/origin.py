@@ -72,10 +72,11 @@ def _is_ordinary(flow: Flow, step: Reached, writer: Writer, scores: Suspicion) -
     execution, path = step.node.execution, list(step.path())
     if step.cost > _MOST_COST or any(one.node.relation == "branch" for one in path[:-2]):
         return True
+    if writer.role != "part":
+        return False
     is_common = len(flow.runs_of(execution.file, execution.index)) >= _OFTEN
     passes_too = scores.get((execution.file, execution.index), 0) < max(scores.values(), default=0)
-    is_set_up = _import_ended(flow, execution.start) < path[-1].node.execution.start
-    return writer.role == "part" and ((is_common and passes_too) or is_set_up)
+    return (is_common and passes_too) or _import_ended(flow, execution.start) < path[-1].node.execution.start
 
 
 def _import_ended(flow: Flow, event: int | None) -> float:

@@ -101,13 +101,14 @@ def _record(
     if not (traces := {process: trace for process, trace in all_traces.items() if len(trace.events)}):
         raise NothingRecorded(_why_nothing(ran, masker, is_replaced, has_python=bool(all_traces)))
     failure = find_failure(traces, ran.output, ran.passed, tests)
-    printed = _PRINTED_ERROR.findall(ran.output)[-1:] or [*filter(None, [failure.reported])]
-    trace, error = traces[failure.process], failure.error or ran.stopped or [*printed, f"exit status {ran.status}"][0]
+    printed = next(reversed(_PRINTED_ERROR.findall(ran.output)), None)
+    error = failure.error or ran.stopped or printed or failure.reported or f"exit status {ran.status}"
+    trace = traces[failure.process]
     result = RunResult(outcome="passed" if ran.passed else "failed", steps=trace.steps)
     reruns = Reruns(trace, failure.process, failure.event, lambda: tracer)
     sources, masker = _masked_sources(tracer, trace.files, masker)
     debugger, chain = PythonDebugger(result, trace, sources, reruns, lambda: masker), list[ChainStep]()
-    if not ran.passed and not failure.is_elsewhere:
+    if not ran.passed and not failure.reported:
         on_step("following the values")
         scores = scores or suspicion(debugger.flow)
         chain, masker = masked_chain(masker, chain_of(debugger.flow, reruns, error, debugger.source, scores))
@@ -194,7 +195,7 @@ def _gaps(ran: CommandResult, debugger: PythonDebugger, failure: Failure) -> Ite
         yield "Python stopped the tracing for a while, as it does at the recursion limit, so some steps are missing"
     if summary.restarts and summary.restarts[-1] == summary.lengths[0] and not summary.is_replaced:
         yield "Python stopped the tracing, as it does at the recursion limit, so the last steps are missing"
-    elif failure.is_elsewhere:
+    elif failure.reported:
         yield "that failure raised nothing in the project's code, as with a doctest's output, so there is no chain"
     elif not ran.passed and failure.error is None:
         yield "no exception left the project's code, so the chain begins at the last step"

@@ -55,7 +55,7 @@ class Reruns:
         Digests are only samples, so a second rerun, at another time of day, must give each value too.
         """
         summary = self.trace.summary
-        left = (escape.left for escape in summary.escapes if escape[:3] == (0, self.end, 0))
+        left = (one.left for one in summary.escapes if one.raised == self.end and one.raised_in == one.stream == 0)
         end = min(max(left, default=self.end), self._limit - 1)
         if self._has_repeated and not reading:
             end = min(end, max((question.event for question in questions), default=0))
